@@ -1,0 +1,1 @@
+"""What starts work: the Prefect flow and the command line."""

@@ -1,0 +1,1 @@
+"""The annotation model, a reader per format, splits and the demo's scenes."""

@@ -1,0 +1,1 @@
+"""YOLOv4 and Faster R-CNN behind one protocol."""

@@ -1,0 +1,1 @@
+"""Koschmieder's law and its samplers."""

@@ -1,0 +1,1 @@
+"""Settings, profiles and the stage graph: what the components and the flows both need to know."""

@@ -1,0 +1,1 @@
+"""The one detector loop, its augmentation and its loss terms."""

@@ -1,0 +1,1 @@
+"""CycleGAN: networks, training, translation and importance weights."""
