@@ -1,0 +1,122 @@
+"""What haze to draw: the paper's unitless sampler, a physical one, and the controls that ignore depth."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, get_args
+
+import cv2
+import numpy as np
+
+from ..depth.maps import DepthMap, Metres, Values, disparity_of
+from ..errors import FoglineError
+from .law import Atmosphere
+
+Range = tuple[float, float]
+Curve = Literal["linear", "released"]
+Control = Literal["none", "random", "ramp"]
+
+PAPER_BETA = (1.0, 3.0)
+PAPER_AIRLIGHT = (150.0, 255.0)
+OPTICAL_DEPTH_AT_VISIBILITY = 2.996  # contrast has fallen to 5 %
+NEAR_PERCENTILE = 95  # of disparity: everything nearer has depth 0 in the released code
+SKY = 1e5  # metres: stands for infinity, which cannot be interpolated
+CONTROL_METRES = (5.0, 100.0)  # the span of the controls under a visibility
+
+
+@dataclass(frozen=True)
+class HazeSampler:
+    """Exactly one of `visibility` (metres) and `beta` (the paper's, unitless) is set. Ranges are drawn uniformly."""
+
+    visibility: Range | None = None
+    beta: Range | None = None
+    airlight: Range = PAPER_AIRLIGHT
+    curve: Curve = "linear"
+    control: Control = "none"
+
+    def __post_init__(self) -> None:
+        if (self.visibility is None) == (self.beta is None):
+            raise FoglineError("haze needs exactly one of visibility (metres) and beta (the paper's, without unit).")
+        _check_range("visibility", self.visibility, 1e-3, math.inf, "above 0 metres")
+        _check_range("beta", self.beta, 0, math.inf, "0 or more")
+        _check_range("airlight", self.airlight, 0, 255, "from 0 to 255")
+        for name, value, choices in ("curve", self.curve, Curve), ("control", self.control, Control):
+            if value not in get_args(choices):
+                raise FoglineError(f"{name} is {value!r}. Use one of: {', '.join(get_args(choices))}.")
+        if self.visibility and self.curve != "linear":
+            raise FoglineError(
+                f"curve {self.curve} bends the paper's unitless depth. Use it with beta, not visibility."
+            )
+
+    def draw(self, rng: np.random.Generator) -> Atmosphere:
+        """A grey airlight, as in the paper; one drawn from a range is a whole level."""
+        if self.visibility:
+            beta = OPTICAL_DEPTH_AT_VISIBILITY / rng.uniform(*self.visibility)
+        else:
+            assert self.beta
+            beta = rng.uniform(*self.beta)
+        low, high = self.airlight
+        level = float(min(max(round(rng.uniform(low, high)), low), high))
+        return Atmosphere(float(beta), (level, level, level))
+
+    def distance(self, depth: DepthMap, rng: np.random.Generator) -> Values:
+        """The finite (H, W) map that beta multiplies: metres under a visibility, else 0 (near) to 1 (far).
+
+        The paper's depth is normalised over the image, so take it from the whole image and crop afterwards.
+        """
+        if self.control != "none":
+            share = _control(self.control, depth.values.shape, rng)
+            near, far = CONTROL_METRES if self.visibility else (0.0, 1.0)
+            return share * np.float32(far - near) + np.float32(near)
+        if not self.visibility:
+            return unitless_depth(depth, self.curve)
+        if not isinstance(depth, Metres):
+            raise FoglineError(
+                f"a visibility needs depth in metres, and this map is {type(depth).__name__}, which has no scale. "
+                "Use beta instead, or metric depth: geometry, depth files in metres or a metric model."
+            )
+        return depth.values if depth.values.max() <= SKY else np.minimum(depth.values, np.float32(SKY))
+
+
+def as_range(name: str, value: float | Range) -> Range:
+    """A number is the range that holds only itself."""
+    try:
+        low, high = np.broadcast_to(np.asarray(value, np.float64), 2)
+    except (TypeError, ValueError):
+        raise FoglineError(f"{name} is {value!r}. Give a number, or a range (low, high).") from None
+    return float(low), float(high)
+
+
+def unitless_depth(depth: DepthMap, curve: Curve = "linear") -> Values:
+    """The paper's d: 1 at the least disparity, falling to 0 (0.04 on the released curve) at its 95th percentile."""
+    disparity = disparity_of(depth)
+    far = disparity.min()
+    span = np.float32(np.percentile(disparity, NEAR_PERCENTILE)) - far
+    # Where nearly all is equally far there is no span; the little that is nearer is then simply near.
+    nearness = np.minimum((disparity - far) / span, 1) if span > 0 else (disparity > far).astype(np.float32)
+    if curve == "linear":
+        return np.asarray(1 - nearness, np.float32)
+    return _released_curve()[np.minimum(nearness * 256, 255).astype(np.uint8)]
+
+
+@cache
+def _released_curve() -> Values:
+    """The released code paints disparity in magma, turns the picture grey and inverts it."""
+    from matplotlib import colormaps  # OpenCV's magma is rounded where the released code truncates
+
+    colours = colormaps["magma"](np.arange(256)[None], bytes=True)
+    return np.asarray(1 - cv2.cvtColor(colours, cv2.COLOR_RGBA2GRAY)[0] / 255, np.float32)
+
+
+def _control(control: Control, shape: tuple[int, ...], rng: np.random.Generator) -> Values:
+    height, width = shape
+    if control == "ramp":
+        return np.repeat(np.linspace(1, 0, height, dtype=np.float32)[:, None], width, axis=1)
+    # The paper does not define its randomised transmission. Here it is one random value for the whole image.
+    return np.full((height, width), rng.random(), np.float32)
+
+
+def _check_range(name: str, span: Range | None, least: float, most: float, allowed: str) -> None:
+    if span is not None and not (least <= span[0] <= span[1] <= most and math.isfinite(span[1])):
+        shown = f"{span[0]:g}" if span[0] == span[1] else f"({span[0]:g}, {span[1]:g})"
+        raise FoglineError(f"{name} is {shown}. It must be finite and {allowed}, and a range goes from low to high.")
