@@ -13,11 +13,13 @@ from .maps import FARTHEST, Metres, Values
 
 GRID_PIXELS = 32_000  # the scene is smooth, so it is built small and enlarged
 USUAL_FOCAL = 1.1  # of the root of the image's area: 62 degrees across at 16:9
-ROADSIDE = 8.0  # metres from the camera to the houses and trees on either side
-STREET_END = 70.0  # metres: a view that is not sky seldom runs farther
+ROADSIDE = 5.5  # metres from the camera to the houses and trees on either side, at least
+PAVEMENT = 4.0  # metres from the outermost object to the roadside
+OPEN_SKY = 0.25  # image heights above the horizon; lower down, what looks like sky is as often a pale wall
+STREET_END = 50.0  # metres: a view that is not sky seldom runs farther
 NEAREST = 1.0  # metres
-FEATHER = 0.35  # of a box's size
-GUIDE = 0.04
+FEATHER = 0.2  # of a box's size
+GUIDE = 0.025  # the guided filter's radius, of the image's size
 
 
 class Geometry:
@@ -57,13 +59,15 @@ class Geometry:
         ahead = (photo.camera.centre_x if photo.camera else photo.width / 2) / photo.height
 
         # Scale, the image heights that a metre covers, is focal / depth: the nearest surface has the largest.
-        roadsides = np.hypot((columns - ahead) / ROADSIDE, focal / STREET_END)
-        scale = np.maximum(plane.scale_at(rows)[:, None], roadsides).astype(np.float32)
-        scale *= 1 - _sky(small, rows < plane.horizon)
         object_scales = plane.scales_of(standing)
+        placed = object_scales > 0  # the others hang in the air with no known height, like signs
+        boxes, object_scales = standing.boxes[placed], object_scales[placed]
+        sideways = (boxes[:, ::2].mean(axis=1) - ahead) / object_scales
+        roadsides = np.hypot(_roadsides(columns - ahead, sideways), focal / STREET_END)
+        scale = np.maximum(plane.scale_at(rows)[:, None], roadsides).astype(np.float32)
+        scale *= 1 - _sky(small, plane.horizon - rows)
         for index in np.argsort(object_scales):
-            if object_scales[index] > 0:  # else it hangs in the air with no known height, like a sign
-                _feather_in(scale, rows, columns, standing.boxes[index], object_scales[index])
+            _feather_in(scale, rows, columns, boxes[index], object_scales[index])
         scale = _follow_edges(scale, small)
         inverse = (scale / np.float32(focal)).clip(1 / FARTHEST, 1 / NEAREST)
         return Metres(np.reciprocal(cv2.resize(inverse, (width, height)), dtype=np.float32))
@@ -84,13 +88,19 @@ def _shrunk(image: Image, width: int, height: int) -> Values:
     return resize(doubled, width, height) * np.float32(1 / 255)
 
 
-def _sky(small: Values, above_horizon: np.ndarray) -> Values:
+def _roadsides(offsets: Column, sideways: Column) -> Column:
+    """The scale of two walls along the street, at each offset from straight ahead. They stand beyond the objects."""
+    left, right = (max(ROADSIDE, (sign * sideways).max(initial=0) + PAVEMENT) for sign in (-1, 1))
+    return np.maximum(-offsets / left, offsets / right)
+
+
+def _sky(small: Values, elevations: Column) -> Values:
     """0 to 1: how much each pixel looks like sky, which is bright, white to blue, and open from above."""
     red, _, blue = cv2.split(small)
-    looks = ((blue - 0.5) / 0.2).clip(0, 1) * ((blue - red + 0.08) / 0.06).clip(0, 1) * above_horizon[:, None]
+    looks = ((blue - 0.5) / 0.2).clip(0, 1) * ((blue - red + 0.08) / 0.06).clip(0, 1)
     # Blurred, so that a wire or a branch does not close the sky below it.
     open_above = np.minimum.accumulate((2 * cv2.blur(looks, (15, 9))).clip(0, 1), axis=0)
-    return np.asarray(looks * open_above, np.float32)
+    return np.asarray(looks * open_above * (elevations / OPEN_SKY).clip(0, 1)[:, None], np.float32)
 
 
 def _feather_in(scale: Values, rows: Column, columns: Column, box: Column, own: float) -> None:
@@ -101,7 +111,7 @@ def _feather_in(scale: Values, rows: Column, columns: Column, box: Column, own: 
     top, bottom = np.searchsorted(rows, (y1 - 3 * feather, y2 + 3 * feather))
 
     def fade(places: Column, low: float, high: float) -> Column:
-        outside = np.maximum(np.abs(places - (low + high) / 2) - 0.3 * (high - low), 0)
+        outside = np.maximum(np.abs(places - (low + high) / 2) - (high - low) / 4, 0)
         return np.exp(-0.5 * (outside / feather) ** 2)
 
     patch = scale[top:bottom, left:right]
@@ -109,7 +119,7 @@ def _feather_in(scale: Values, rows: Column, columns: Column, box: Column, own: 
 
 
 def _follow_edges(scale: Values, small: Values) -> Values:
-    """A guided filter, as Foggy Cityscapes uses: depth then changes where the picture does."""
+    """A guided filter, so that depth changes where the picture does."""
     side = 2 * round(GUIDE * math.sqrt(scale.size)) + 1
 
     def mean(values: np.ndarray) -> np.ndarray:

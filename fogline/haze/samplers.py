@@ -21,6 +21,7 @@ PAPER_AIRLIGHT = (150.0, 255.0)
 OPTICAL_DEPTH_AT_VISIBILITY = 2.996  # contrast has fallen to 5 %
 NEAR_PERCENTILE = 95  # of disparity: everything nearer has depth 0 in the released code
 SKY = 1e5  # metres: stands for infinity, which cannot be interpolated
+BLOTCHES = 10  # along the longer side, in the random control
 CONTROL_METRES = (5.0, 100.0)  # the span of the controls under a visibility
 
 
@@ -112,8 +113,10 @@ def _control(control: Control, shape: tuple[int, ...], rng: np.random.Generator)
     height, width = shape
     if control == "ramp":
         return np.repeat(np.linspace(1, 0, height, dtype=np.float32)[:, None], width, axis=1)
-    # The paper does not define its randomised transmission. Here it is one random value for the whole image.
-    return np.full((height, width), rng.random(), np.float32)
+    # The paper only shows its randomised transmission, in Fig. 3f: smooth blotches, about ten across.
+    blotches = rng.random((math.ceil(BLOTCHES * height / max(shape)), math.ceil(BLOTCHES * width / max(shape))))
+    smooth = cv2.resize(blotches.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(smooth.clip(0, 1), np.float32)
 
 
 def _check_range(name: str, span: Range | None, least: float, most: float, allowed: str) -> None:
