@@ -1,0 +1,88 @@
+"""Which label file belongs to which image, in formats that have one file an image; and `ImageSets` lists."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..dataset import Problem, counted, some
+from .listing import Listing
+from .parsing import MAX_LIST_BYTES, read_lines
+from .tree import Tree, loose, written_parts
+
+# Folders that say what a file is, not which image it belongs to.
+_CONTAINER = re.compile(
+    r"(jpeg|png)?images?|imgs?|labels?|annotations?|annots?|xmls?|image_2|label_2|calib|.*_pascal_voc|.*_yolo_darknet"
+)
+
+
+def pair(tree: Tree, images: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path]:
+    """The file of each image that has one: at the same place in a parallel folder, else the only one of its stem."""
+
+    def place(path: Path) -> str:
+        return "/".join(folder for folder in tree.folders(path) if not _CONTAINER.fullmatch(folder))
+
+    keys: list[Callable[[Path], object]] = [
+        lambda path: (path.parent, path.stem),
+        lambda path: (place(path), path.stem),
+        lambda path: (place(path), loose(path.stem)),
+        lambda path: loose(path.stem),
+    ]
+    pairs: dict[Path, Path] = {}
+    for key in keys:
+        used = set(pairs.values())
+        free = _index([file for file in files if file not in used], key)
+        waiting = _index([image for image in images if image not in pairs], key) if free else {}
+        for value, group in waiting.items():
+            # `a.jpg` and `a.png` side by side share `a.txt`; images in different folders never share a file.
+            if len(free.get(value, ())) == 1 and len({image.parent for image in group}) == 1:
+                pairs.update(dict.fromkeys(group, free[value][0]))
+    return pairs
+
+
+def report_unpaired(tree: Tree, listing: Listing, files: Sequence[Path], pairs: dict[Path, Path]) -> None:
+    used = set(pairs.values())
+    listing.images_absent(tree.root, [file.name for file in files if file not in used])
+
+
+def listed_splits(
+    tree: Tree, listing: Listing, images: Sequence[Path], test_list: bool = True
+) -> dict[Path, str | None]:
+    """Each image's split from the `ImageSets` lists of the folder that it lies under. Held-out lists win."""
+    order = ["trainval", "train", *(["test"] if test_list else []), "valid", "validation", "val"]
+    lists = [
+        file
+        for file in tree.ending(".txt")
+        if file.stem.lower() in order and (tree.folders(file)[-1:] == ("imagesets",) or _in_main(tree, file))
+    ]
+    by_stem = _index(images, lambda path: loose(path.stem))
+    listed: dict[Path, str] = {}
+    for file in sorted(lists, key=lambda file: order.index(file.stem.lower())):
+        home = file.parents[2 if _in_main(tree, file) else 1].parts
+        name, twice = file.stem.lower(), []
+        with listing.reading(file):
+            for _, line in read_lines(file, MAX_LIST_BYTES):
+                parts = tuple(map(loose, written_parts(line))) or ("",)
+                named = by_stem.get(parts[-1]) or by_stem.get(parts[-1].rpartition(".")[0], [])
+                named = [image for image in named if image.parts[: len(home)] == home]
+                inside = [image for image in named if tree.folders(image)[1 - len(parts) :] == parts[:-1]]
+                for image in inside or named:
+                    if listed.get(image) == "train" != name:
+                        twice.append(image.name)
+                    listed[image] = name
+        if twice:
+            cause = f"the train list has {counted(len(twice), 'image')} of this one too ({some(twice)}), now held out"
+            listing.problems.append(Problem(file, None, cause, "List each image once."))
+    splits = {"trainval": "train", "valid": "val", "validation": "val"}
+    return {image: splits.get(name, name) for image, name in listed.items()}
+
+
+def _in_main(tree: Tree, file: Path) -> bool:
+    return tree.folders(file)[-2:] == ("imagesets", "main")
+
+
+def _index(paths: Sequence[Path], key: Callable[[Path], object]) -> dict[object, list[Path]]:
+    index = defaultdict(list)
+    for path in paths:
+        index[key(path)].append(path)
+    return index
