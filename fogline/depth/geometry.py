@@ -51,12 +51,10 @@ class Geometry:
         height, width = image.shape[:2]
         shrink = min(1.0, math.sqrt(GRID_PIXELS / (width * height)))
         small = _shrunk(image, math.ceil(width * shrink), math.ceil(height * shrink))
-        rows = _centres(small.shape[0])
-        columns = _centres(small.shape[1]) * photo.width / photo.height
+        rows, columns = grid(photo, small.shape)
         standing = Standing.of(photo, labels or Labels.of(), self.classes)
         plane = self.plane(photo).pitched(standing.cues())
-        focal = focal_length(photo)
-        ahead = (photo.camera.centre_x if photo.camera else photo.width / 2) / photo.height
+        focal, ahead = lens(photo)
 
         # Scale, the image heights that a metre covers, is focal / depth: the nearest surface has the largest.
         object_scales = plane.scales_of(standing)
@@ -73,13 +71,17 @@ class Geometry:
         return Metres(np.reciprocal(cv2.resize(inverse, (width, height)), dtype=np.float32))
 
 
-def focal_length(photo: Photo) -> float:
-    """In image heights. Boxes cannot tell it, so without calibration an ordinary lens is assumed."""
-    return photo.camera.focal / photo.height if photo.camera else USUAL_FOCAL * math.sqrt(photo.width / photo.height)
+def lens(photo: Photo) -> tuple[float, float]:
+    """The focal length and the column straight ahead, in image heights. Boxes tell neither: calibration or a guess."""
+    if photo.camera:
+        return photo.camera.focal / photo.height, photo.camera.centre_x / photo.height
+    return USUAL_FOCAL * math.sqrt(photo.width / photo.height), photo.width / photo.height / 2
 
 
-def _centres(count: int) -> Column:
-    return (np.arange(count) + 0.5) / count
+def grid(photo: Photo, shape: tuple[int, ...]) -> tuple[Column, Column]:
+    """The centres of the rows and columns of a map of the photo, in image heights."""
+    rows, columns = ((np.arange(count) + 0.5) / count for count in shape[:2])
+    return rows, columns * photo.width / photo.height
 
 
 def _shrunk(image: Image, width: int, height: int) -> Values:

@@ -65,7 +65,7 @@ class GroundPlane:
 
     @classmethod
     def fit(cls, cues: Column) -> "GroundPlane":
-        """The robust line through `Standing.cues`. A weak pull to a car's camera settles what few objects leave open."""
+        """The robust line through `Standing.cues`. A weak pull to the usual height settles what they leave open."""
         scales, feet = cues.T
         design = np.column_stack([np.ones_like(scales), scales])
         prior = np.diag([0.0, 1.0])

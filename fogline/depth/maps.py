@@ -20,6 +20,7 @@ STEPS_PER_METRE = 256  # KITTI's convention, in which 0 marks a missing pixel
 LAST_STEP = 65535
 FARTHEST = LAST_STEP / STEPS_PER_METRE  # metres: the most that a PNG holds, and where estimators put the sky
 PNG_KEY = "fogline"
+NEAREST = cv2.INTER_NEAREST_EXACT  # a blend of an object and the sky behind it would be a surface that is not there
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class _Map:
     def resized(self, width: int, height: int) -> Self:
         if self.values.shape == (height, width):
             return self
-        return type(self)(np.asarray(cv2.resize(self.values, (width, height)), np.float32))
+        return type(self)(np.asarray(cv2.resize(self.values, (width, height), interpolation=NEAREST), np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,12 @@ KINDS: dict[str, type[DepthMap]] = {kind.__name__: kind for kind in (Metres, Rel
 
 def disparity_of(depth: DepthMap) -> Values:
     """Larger is nearer, whatever the kind."""
-    return depth.values if isinstance(depth, Disparity) else np.reciprocal(np.maximum(depth.values, np.float32(1e-6)))
+    return depth.values if isinstance(depth, Disparity) else _inverse(depth.values)
+
+
+def _inverse(values: Values) -> Values:
+    inverse = np.maximum(values, np.float32(1e-6))
+    return np.reciprocal(inverse, out=inverse)
 
 
 def fill_missing(values: Values) -> Values:
@@ -71,14 +77,15 @@ def fill_missing(values: Values) -> Values:
 
 
 def save_depth(path: Path, depth: DepthMap) -> None:
-    """Metres are stored x 256, up to FARTHEST. The other kinds fill the 16 bits, with their range in a text chunk."""
+    """Metres are stored x 256, up to FARTHEST. The other kinds are stored as disparity that fills the 16 bits."""
     if isinstance(depth, Metres):
-        offset, step = 0.0, 1 / STEPS_PER_METRE
+        values, offset, step = depth.values, 0.0, 1 / STEPS_PER_METRE
     else:
-        low, high = float(depth.values.min()), float(depth.values.max())
+        values = disparity_of(depth)
+        low, high = float(values.min()), float(values.max())
         step = (high - low) / (LAST_STEP - 1) or 1.0
         offset = low - step
-    steps = np.rint((depth.values.astype(np.float64) - offset) / step).clip(1, LAST_STEP).astype(np.uint16)
+    steps = np.rint((values.astype(np.float64) - offset) / step).clip(1, LAST_STEP).astype(np.uint16)
     text = PngInfo()
     record = {"format_version": FORMAT_VERSION, "kind": type(depth).__name__, "offset": offset, "step": step}
     text.add_text(PNG_KEY, json.dumps(record))
@@ -118,4 +125,6 @@ def _load_png(path: Path) -> DepthMap:
             return Metres(steps / np.float32(STEPS_PER_METRE))
         record = json.loads(picture.info[PNG_KEY])
     check_version(record["format_version"], "it")
-    return KINDS[record["kind"]](steps * np.float32(record["step"]) + np.float32(record["offset"]))
+    kind = KINDS[record["kind"]]
+    values = (steps * np.float64(record["step"]) + record["offset"]).astype(np.float32)
+    return kind(_inverse(values) if kind is RelativeDepth else values)

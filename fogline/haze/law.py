@@ -1,6 +1,5 @@
 """Koschmieder's law, Eqs. 1 and 2 of Tran et al.: I = J t + A (1 - t), with transmission t = exp(-beta d)."""
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 STRIP_PIXELS = 1 << 16  # a strip's temporaries stay in the cache
-WEIGHT = 1024.0  # OpenCV's blend adds 1e-5 to the sum of its weights, which is lost in a sum this large
 OPAQUE = 30.0  # an optical depth beyond which nothing shows; deeper ones would give slow subnormal floats
 
 
@@ -35,23 +33,20 @@ def koschmieder(image: Any, distance: Any, atmosphere: Atmosphere) -> Any:
     if atmosphere.beta == 0:
         return image.copy()
     height, width = image.shape[:2]
-    rows = min(height, max(1, STRIP_PIXELS // width))
-    # Blending bytes is several times quicker, but needs an airlight of whole levels, as the samplers draw.
-    whole = all(level == round(level) for level in atmosphere.airlight)
-    airlight = np.tile(np.array(atmosphere.airlight, np.uint8 if whole else np.float32), (rows, width, 1))
+    rows = max(1, STRIP_PIXELS // width)
+    colour = np.array(atmosphere.airlight, np.float32)
+    airlight = colour[0] if np.ptp(colour) == 0 else np.tile(colour, (width, 1))  # NumPy is slow along an axis of 3
     hazy = np.empty(image.shape, np.uint8)
     for top in range(0, height, rows):
         strip = slice(top, top + rows)
-        through = np.multiply(distance[strip], atmosphere.beta, dtype=np.float32, order="C")
-        cv2.threshold(through, OPAQUE, OPAQUE, cv2.THRESH_TRUNC, through)
-        np.subtract(math.log(WEIGHT), through, out=through)
-        cv2.exp(through, through)
-        weights = through, WEIGHT - through
-        if whole:
-            cv2.blendLinear(image[strip], airlight[: len(through)], *weights, hazy[strip])
-        else:
-            blend = cv2.blendLinear(image[strip].astype(np.float32), airlight[: len(through)], *weights)
-            cv2.convertScaleAbs(blend, hazy[strip])
+        exponent = np.multiply(distance[strip], -atmosphere.beta, dtype=np.float32, order="C")
+        if exponent.min() < -OPAQUE:
+            exponent.clip(-OPAQUE, 0, out=exponent)
+        light = image[strip].astype(np.float32, order="C")
+        light -= airlight
+        light *= cv2.cvtColor(cv2.exp(exponent, exponent), cv2.COLOR_GRAY2RGB)
+        light += airlight
+        cv2.convertScaleAbs(light, hazy[strip])
     return hazy
 
 

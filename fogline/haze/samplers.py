@@ -49,15 +49,34 @@ class HazeSampler:
                 f"curve {self.curve} bends the paper's unitless depth. Use it with beta, not visibility."
             )
 
+    @classmethod
+    def of(
+        cls,
+        visibility: float | Range | None = None,
+        beta: float | Range | None = None,
+        airlight: float | Range | None = None,
+        curve: Curve | None = None,
+        control: Control | None = None,
+    ) -> "HazeSampler":
+        """From a user's numbers or ranges. What is not given is as in the paper."""
+        if visibility is None and beta is None:
+            beta = PAPER_BETA
+        return cls(
+            None if visibility is None else _as_range("visibility", visibility),
+            None if beta is None else _as_range("beta", beta),
+            PAPER_AIRLIGHT if airlight is None else _as_range("airlight", airlight),
+            curve or "linear",
+            control or "none",
+        )
+
     def draw(self, rng: np.random.Generator) -> Atmosphere:
-        """A grey airlight, as in the paper; one drawn from a range is a whole level."""
+        """The airlight is grey, as in the paper."""
         if self.visibility:
             beta = OPTICAL_DEPTH_AT_VISIBILITY / rng.uniform(*self.visibility)
         else:
             assert self.beta
             beta = rng.uniform(*self.beta)
-        low, high = self.airlight
-        level = float(min(max(round(rng.uniform(low, high)), low), high))
+        level = float(rng.uniform(*self.airlight))
         return Atmosphere(float(beta), (level, level, level))
 
     def distance(self, depth: DepthMap, rng: np.random.Generator) -> Values:
@@ -79,25 +98,25 @@ class HazeSampler:
         return depth.values if depth.values.max() <= SKY else np.minimum(depth.values, np.float32(SKY))
 
 
-def as_range(name: str, value: float | Range) -> Range:
-    """A number is the range that holds only itself."""
-    try:
-        low, high = np.broadcast_to(np.asarray(value, np.float64), 2)
-    except (TypeError, ValueError):
-        raise FoglineError(f"{name} is {value!r}. Give a number, or a range (low, high).") from None
-    return float(low), float(high)
-
-
 def unitless_depth(depth: DepthMap, curve: Curve = "linear") -> Values:
     """The paper's d: 1 at the least disparity, falling to 0 (0.04 on the released curve) at its 95th percentile."""
     disparity = disparity_of(depth)
     far = disparity.min()
-    span = np.float32(np.percentile(disparity, NEAR_PERCENTILE)) - far
+    span = _percentile(disparity, NEAR_PERCENTILE) - far
+    nearness = disparity - far
     # Where nearly all is equally far there is no span; the little that is nearer is then simply near.
-    nearness = np.minimum((disparity - far) / span, 1) if span > 0 else (disparity > far).astype(np.float32)
+    nearness /= max(span, np.float32(1e-12))
+    np.minimum(nearness, 1, out=nearness)
     if curve == "linear":
-        return np.asarray(1 - nearness, np.float32)
+        return np.subtract(1, nearness, out=nearness)
     return _released_curve()[np.minimum(nearness * 256, 255).astype(np.uint8)]
+
+
+def _percentile(values: Values, percent: float) -> np.float32:
+    """As `np.percentile`, which partitions at several ranks at once and so misses NumPy's vectorised selection."""
+    rank, fraction = divmod((values.size - 1) * percent / 100, 1)
+    upper = np.partition(values, int(rank), axis=None)[int(rank) :]
+    return np.float32(upper[0] + fraction * (upper[1:].min() - upper[0]) if fraction else upper[0])
 
 
 @cache
@@ -123,3 +142,12 @@ def _check_range(name: str, span: Range | None, least: float, most: float, allow
     if span is not None and not (least <= span[0] <= span[1] <= most and math.isfinite(span[1])):
         shown = f"{span[0]:g}" if span[0] == span[1] else f"({span[0]:g}, {span[1]:g})"
         raise FoglineError(f"{name} is {shown}. It must be finite and {allowed}, and a range goes from low to high.")
+
+
+def _as_range(name: str, value: float | Range) -> Range:
+    """A number is the range that holds only itself."""
+    try:
+        low, high = np.broadcast_to(np.asarray(value, np.float64), 2)
+    except (TypeError, ValueError):
+        raise FoglineError(f"{name} is {value!r}. Give a number, or a range (low, high).") from None
+    return float(low), float(high)
