@@ -74,7 +74,7 @@ def _check(entry: Entry, with_labels: bool) -> _Checked:
         item.size = entry.size or image_size(entry.path, check_end=True)
         if with_labels and entry.sheet is not None:
             sheet = entry.sheet if isinstance(entry.sheet, Sheet) else entry.sheet()
-            item.file = sheet.file
+            item.file = sheet.file if sheet.file != entry.path else None
             _check_size(sheet, entry.path, item.size)
             _check_boxes(sheet, item, *item.size)
     except FileError as error:

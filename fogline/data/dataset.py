@@ -8,7 +8,7 @@ from ..errors import FoglineError
 from ..images import FileError
 from .model import Labels, Photo
 
-MOST_PROBLEMS_SHOWN = 30
+MOST_WARNINGS_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,20 @@ class Dataset:
 
     def require_usable(self) -> None:
         if any(problem.fatal for problem in self.problems):
-            raise FoglineError("\n".join([f"{self.root} cannot be used:", *problem_lines(self.problems)]))
+            raise FoglineError("\n".join([f"{self.root} cannot be used:", *shortened(problem_lines(self.problems))]))
 
 
 def problem_lines(problems: Sequence[Problem]) -> list[str]:
-    """Every fatal problem, then the first of the others, which are often its reasons."""
-    lesser = [problem for problem in problems if not problem.fatal]
-    shown = [problem for problem in problems if problem.fatal] + lesser[:MOST_PROBLEMS_SHOWN]
-    lines = [f"  {'error' if problem.fatal else 'warning'}: {problem}" for problem in shown]
-    if len(shown) < len(problems):
-        lines.append(f"  and {len(problems) - len(shown)} more, which `fogline check --json` lists")
-    return lines
+    """The fatal ones first. The others are often their reasons."""
+    errors = [f"error: {problem}" for problem in problems if problem.fatal]
+    return errors + [f"warning: {problem}" for problem in problems if not problem.fatal]
+
+
+def shortened(lines: Sequence[str]) -> list[str]:
+    """Problem lines for a terminal: every error, and the first warnings."""
+    most = sum(line.startswith("error") for line in lines) + MOST_WARNINGS_SHOWN
+    rest = [f"and {len(lines) - most:,} more, which `fogline check --json` lists"] if len(lines) > most else []
+    return [f"  {line}" for line in (*lines[:most], *rest)]
 
 
 def printable(text: str) -> str:

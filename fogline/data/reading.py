@@ -4,23 +4,31 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from ..errors import FoglineError
-from ..images import FileError, Image, find_files, is_image, read_image
+from ..images import FileError, Image, decode_image, find_files, is_image, read_image
 from ..parallel import thread_map
 from .assembly import assemble
-from .dataset import Dataset, problem_lines
+from .dataset import Dataset, problem_lines, shortened
 from .model import Photo
-from .readers import coco, folder, kitti, voc
+from .readers import bdd, cityscapes, coco, foggy_driving, folder, kitti, voc, waymo, yolo, yolo_config
 from .readers.listing import Listing
 from .readers.tree import Tree, absolute
 
 # Each returns None for a tree that is not its own. The most particular layouts come first.
 READERS: tuple[Callable[[Tree], Listing | None], ...] = (
+    waymo.read,
+    foggy_driving.read,
+    cityscapes.read,
+    yolo.read_configured,
+    bdd.read,
     coco.read,
     voc.read,
     kitti.read,
+    yolo.read_bare,
+    cityscapes.read_unlabelled,
 )
 _LABEL_FOLDERS = ("annotations", "annotation", "labels", "det_20")
 
@@ -48,7 +56,7 @@ def read_photos(path: Path) -> list[Photo]:
         dataset = replace(dataset, problems=listing.problems + dataset.problems)
     dataset.require_usable()
     if dataset.problems:
-        logging.getLogger(__name__).warning("\n".join(problem_lines(dataset.problems)))
+        logging.getLogger(__name__).warning("\n".join(shortened(problem_lines(dataset.problems))))
     return dataset.photos
 
 
@@ -59,7 +67,12 @@ def load_images(photos: Iterable[Photo]) -> Iterator[Image]:
 
 def image_loaders(photos: Iterable[Photo]) -> Iterator[Callable[[], Image]]:
     """For each photo, a call that decodes it. Neighbours in one Parquet file are fetched in one pass."""
-    return (partial(read_image, photo.path) for photo in photos)
+    for (path, packed), run in groupby(photos, lambda photo: (photo.path, photo.row is not None)):
+        if packed:
+            for data in waymo.image_bytes(path, [photo.row or 0 for photo in run]):
+                yield partial(decode_image, data, path)
+        else:
+            yield from (partial(read_image, path) for _ in run)
 
 
 def _listing(tree: Tree) -> Listing:
@@ -74,6 +87,8 @@ def _tree(given: Path, need_images: bool) -> Tree:
         raise FoglineError(f"{given} does not exist. Check the path.")
     if is_image(path):
         return Tree(path.parent, [path])
+    if path.suffix.lower() in yolo_config.SUFFIXES:
+        return Tree(path.parent, [path], named=path)
     if path.suffix.lower() != ".json":
         remedy = "Name the data set's folder, a COCO or BDD100K .json file, a data.yaml or an image; unpack an archive."
         raise FileError(given, "this kind of file is not a data set", remedy)

@@ -7,7 +7,7 @@ from typing import Any
 from ...images import FileError
 from ..dataset import Problem, counted, some
 from ..model import Kind
-from .listing import Entry, Listing, Row, Sheet
+from .listing import Box, Entry, Listing, Row, Sheet, from_polygon
 from .mentions import Mentions, json_start
 from .parsing import is_true, mapping, numbers, read_json, shown, stated_size
 from .tree import Tree
@@ -118,7 +118,7 @@ def _add_annotation(sheet: Sheet, annotation: dict[str, Any], names: dict[str, s
         sheet.rows.append(Row(None if annotation.get(EVERY_CLASS) is True else name, box, kind, place))
 
 
-def _box(annotation: dict[str, Any]) -> tuple[float, float, float, float] | None:
+def _box(annotation: dict[str, Any]) -> Box | None:
     """The bbox; where a tool wrote only polygons, their extent."""
     if box := numbers(annotation.get("bbox"), 4):
         return box[0], box[1], box[0] + box[2], box[1] + box[3]
@@ -128,4 +128,4 @@ def _box(annotation: dict[str, Any]) -> tuple[float, float, float, float] | None
     points = [value for polygon in polygons for value in numbers(polygon) or []]
     if len(points) < 6 or len(points) % 2:
         return None
-    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+    return from_polygon(points)

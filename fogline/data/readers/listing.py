@@ -1,6 +1,6 @@
 """What a reader hands back: the images that it found, each with a way to get its boxes as the file states them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +10,29 @@ from ...images import FileError
 from ..dataset import Problem, counted, some
 from ..model import Camera, Kind
 
+Box = tuple[float, float, float, float]
+
+
+def from_inclusive(corners: Sequence[float], first: int) -> Box:
+    """From pixel numbers that count from `first`. Swapped corners stay so, and are not taken for a thin box."""
+    x1, y1, x2, y2 = corners
+    return (x1 - first, y1 - first, x2 - first + 1, y2 - first + 1) if x1 <= x2 and y1 <= y2 else (x1, y1, x2, y2)
+
+
+def from_centre(x: float, y: float, width: float, height: float) -> Box:
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def from_polygon(points: Sequence[float]) -> Box:
+    """The extent of x, y, x, y..."""
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+
 
 class Row(NamedTuple):
     """One box, converted to the model's corners and not yet checked."""
 
     name: str | None  # None: it holds for every class
-    box: tuple[float, float, float, float]
+    box: Box
     kind: Kind = Kind.OBJECT
     place: int | str | None = None  # a line number, or words such as "annotation 7"
 
@@ -24,7 +41,7 @@ class Row(NamedTuple):
 class Sheet:
     """The labels of one image."""
 
-    file: Path
+    file: Path  # the image itself, where the lack of a file means background
     rows: list[Row] = field(default_factory=list)
     size: tuple[float, float] | None = None  # the width and height that the file states
     fractions: bool = False  # corners are shares of the image's width and height
@@ -65,7 +82,7 @@ class Listing:
 
     @contextmanager
     def reading(self, file: Path, fatal: bool = True) -> Iterator[None]:
-        """Note that `file` is read. If it cannot be, the block ends and the reader goes on to find what else is wrong."""
+        """Note that `file` is read. If it cannot be, the block ends and the reader goes on with the rest."""
         self.files.append(file)
         try:
             yield

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from ...images import FileError
 from ..model import Kind
-from .listing import Entry, Listing, Row, Sheet
+from .listing import Entry, Listing, Row, Sheet, from_inclusive
 from .pairing import listed_splits, pair, report_unpaired
 from .parsing import is_true, numbers, peek, read_xml, shown, stated_size
 from .tree import Tree, loose, written_parts
@@ -78,10 +78,4 @@ def _add_object(sheet: Sheet, element: Element, place: str) -> None:
         sheet.reject(place, f"its bndbox is {shown(written)}", "Give xmin, ymin, xmax and ymax as numbers.")
         return
     kind = Kind.IGNORED if is_true(element.findtext("{*}difficult")) else Kind.OBJECT
-    sheet.rows.append(Row(element.findtext("{*}name", ""), from_one_based(box), kind, place))
-
-
-def from_one_based(box: list[float]) -> tuple[float, float, float, float]:
-    """Swapped corners stay as written, so that they are reported and not taken for a thin box."""
-    x1, y1, x2, y2 = box
-    return (x1 - 1, y1 - 1, x2, y2) if x1 <= x2 and y1 <= y2 else (x1, y1, x2, y2)
+    sheet.rows.append(Row(element.findtext("{*}name", ""), from_inclusive(box, first=1), kind, place))
