@@ -77,7 +77,8 @@ def average_precision(matches: Matches, weights: NDArray[np.int32], lane: int = 
             if matches.protocol == "coco":
                 covered = np.searchsorted(RECALLS, covered, "right") / len(RECALLS)
             result[draws, index] = (precision * np.diff(covered, axis=1, prepend=0)).sum(axis=1)
-    return np.where(objects > 0, result, np.nan)
+    # Rounded, so that a perfect detector scores exactly 1 and no verdict rests on the order of a sum.
+    return np.where(objects > 0, result.round(12), np.nan)
 
 
 def mean_defined(values: NDArray[np.float64]) -> NDArray[np.float64]:
