@@ -72,7 +72,7 @@ class GroundPlane:
         line = np.array([np.median(feet - USUAL_CAMERA_HEIGHT * scales), USUAL_CAMERA_HEIGHT])
         for _ in range(20):
             spread = _foot_spread(line[1] * scales)
-            weighted = design.T / (spread**2 + (feet - design @ line) ** 2 / 4)
+            weighted = design.T * (spread / (spread**2 + (feet - design @ line) ** 2 / 9)) ** 2  # Geman-McClure
             line = np.linalg.solve(weighted @ design + prior, weighted @ feet + prior @ (0, USUAL_CAMERA_HEIGHT))
         camera_height = max(float(line[1]), 0.3)
         return cls(float(np.median(feet - camera_height * scales)), camera_height)
