@@ -40,4 +40,4 @@ def interval_text(judged: Mapping[str, Any]) -> str:
 def sentence(method: str, reference: str, test_set: str, judged: Mapping[str, Any]) -> str:
     interval = "" if judged["low"] is None else f" ({CONFIDENCE:.0%} interval {interval_text(judged)})"
     change = f"{points(judged['difference'], signed=True)} points of mAP50{interval}"
-    return f"On {test_set}, {method} against {reference}: {change}: {judged['verdict']}."
+    return f"On {test_set}, {method} against {reference}: {judged['verdict']}, {change}."

@@ -67,7 +67,7 @@ def against_visibility(series: Mapping[str, Sequence[Mapping[str, Any]]], colour
             values = 100 * np.array([row["map50"] for row in rows], float)
             axes.plot([row["visibility"] for row in rows], values, "o-", color=colours[method], label=method)
         ticks = sorted({row["visibility"] for rows in series.values() for row in rows})
-        axes.set(xscale="log", xlabel="visibility in metres (denser haze to the left)", ylabel="mAP50", ylim=(0, 100))
+        axes.set(xscale="log", xlabel="visibility in metres (denser haze to the left)", ylabel="mAP50", ylim=(0, 103))
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
 

@@ -16,7 +16,8 @@ from .context import ReportContext, Strip
 
 _SHOWN_AT = WorkingSize(short_side=360, long_side=480)
 _EXAMPLES = 2  # of a set, and of each of its gains and losses
-_JPEG_QUALITY = 80
+# Colour at full resolution, or the thin lines of boxes turn grey.
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _fitted(image: Image) -> Image:
 
 
 def _jpeg(image: Image) -> str:
-    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+    _, encoded = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), _JPEG)
     return data_uri("image/jpeg", encoded.tobytes())
 
 

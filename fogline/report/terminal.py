@@ -26,6 +26,7 @@ def print_comparison(comparison: Mapping[str, Any], console: Console | None = No
         for table in _score_tables(on_set(comparison["metrics"], name), about["classes"], console.width):
             console.print(table)
         if about["role"] in ("val", "test") and comparison["differences"][name]:
+            console.print()
             console.print(_verdicts(comparison["differences"][name], comparison["confidence"]))
     console.print()
     for warning in comparison["warnings"]:

@@ -6,10 +6,10 @@ from typing import Any
 from ..data.dataset import counted
 
 _ROLES = {
-    "source": "held-out source images",
-    "source-haze": "the same images in synthetic haze",
-    "val": "target, chooses the model",
-    "test": "target, chooses nothing",
+    "source": "held-out source images, in clear weather",
+    "source-haze": "held-out source images, in synthetic haze",
+    "val": "target images that choose the model",
+    "test": "target images for testing alone",
 }
 
 
