@@ -67,6 +67,10 @@ def pad_to_fit(images: Tensor, multiple: int, least: int) -> Tensor:
     return F.pad(images, [0, right, 0, below], mode="replicate") if below or right else images
 
 
+def _limit(values: Tensor, bound: float) -> Tensor:
+    return bound * (values / bound).tanh()
+
+
 class Generator(nn.Module):
     """The published generator, which paints every pixel: 11,378,179 parameters at width 64 with 9 blocks."""
 
@@ -94,7 +98,8 @@ class VeilGenerator(nn.Module):
     would hide the contrast that tells fog from clear air.
     """
 
-    LOG_GAIN_LIMIT = 2.5  # at least 8 % of an object's contrast survives, so its label stays true
+    LOG_GAIN_LIMIT = 2.0  # at least 13 % of an object's contrast survives, so its label stays true
+    LIMIT_ALONG_ROW = 0.5
 
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
@@ -112,11 +117,17 @@ class VeilGenerator(nn.Module):
         maps = self.body(pad_to_fit(F.avg_pool2d(reduced, 2, ceil_mode=True), 1, 8)).float()
         # The last convolution has hundreds of inputs and no norm before it: unscaled, one Adam step moves it far.
         maps = maps * 0.25
-        gain = (self.LOG_GAIN_LIMIT * (maps[:, :1] / self.LOG_GAIN_LIMIT).tanh()).exp()
-        gain = F.interpolate(gain, images.shape[2:], mode="bilinear")
+        gain = F.interpolate(self._log_gain(maps[:, :1]), images.shape[2:], mode="bilinear").exp()
         colours = maps[:, 1:].mean((2, 3), keepdim=True)
         veil, tint = (colours[:, :3] + 0.5).tanh(), 0.25 * colours[:, 3:].tanh()
         return ((images - veil) * gain + (veil + tint)).clamp(-1, 1)
+
+    def _log_gain(self, raw: Tensor) -> Tensor:
+        # Left free, the gain learns to punch dark holes in the fog, which pass for the target's vehicles. Distance, and
+        # so fog, follows the row above all: along one the gain may vary only a little.
+        raw = F.avg_pool2d(raw, 3, 1, 1, count_include_pad=False)
+        rows = raw.mean(3, keepdim=True)
+        return _limit(rows + _limit(raw - rows, self.LIMIT_ALONG_ROW), self.LOG_GAIN_LIMIT)
 
 
 class PatchDiscriminator(nn.Module):

@@ -19,7 +19,7 @@ class Translator:
 
     @torch.inference_mode()
     def __call__(self, image: Image) -> tuple[Image, float]:
-        """The translation, at exactly the image's size, and its weight: finite, at least 0, about 1 if it looks real."""
+        """The translation, at exactly the image's size, and its weight: finite, at least 0, high if it looks real."""
         with self.hardware.autocast():
             if self.config.generator == "veil":
                 output = self.generator(self._send(image), self._send(reduce(image, self.config.reduction)))
