@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from ..data.dataset import some
 from ..data.model import Labels, Photo
 from ..errors import FoglineError
-from ..images import Image
+from ..images import Image, find_files
 from .maps import DepthMap, load_depth
 
 SUFFIXES = (".png", ".npy")
@@ -27,8 +28,8 @@ class StoredDepth:
         """Each of `photos` is checked now to have a file of its own."""
         self.folder = folder
         self.by_stem: defaultdict[str, list[Path]] = defaultdict(list)
-        for path in sorted(folder.rglob("*")):
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+        for path in find_files(folder):
+            if path.suffix.lower() in SUFFIXES:
                 self.by_stem[path.stem].append(path.relative_to(folder))
         if not self.by_stem:
             raise FoglineError(
@@ -75,8 +76,7 @@ class StoredDepth:
 
     def _lacks(self, names: Sequence[str]) -> FoglineError:
         stem = PurePosixPath(names[0]).stem
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         return FoglineError(
-            f"{self.folder} has no depth map for {', '.join(names[:5])}{more}. "
+            f"{self.folder} has no depth map for {some(names)}. "
             f"Name each map after its image, as {stem}.png (16-bit, metres x 256) or {stem}.npy (metres)."
         )

@@ -85,9 +85,7 @@ class HazeSampler:
         The paper's depth is normalised over the image, so take it from the whole image and crop afterwards.
         """
         if self.control != "none":
-            share = _control(self.control, depth.values.shape, rng)
-            near, far = CONTROL_METRES if self.visibility else (0.0, 1.0)
-            return share * np.float32(far - near) + np.float32(near)
+            return self.control_distance(depth.values.shape, rng)
         if not self.visibility:
             return unitless_depth(depth, self.curve)
         if not isinstance(depth, Metres):
@@ -96,6 +94,11 @@ class HazeSampler:
                 "Use beta instead, or metric depth: geometry, depth files in metres or a metric model."
             )
         return depth.values if depth.values.max() <= SKY else np.minimum(depth.values, np.float32(SKY))
+
+    def control_distance(self, shape: tuple[int, ...], rng: np.random.Generator) -> Values:
+        """`distance` under a control, which needs only the image's height and width."""
+        near, far = CONTROL_METRES if self.visibility else (0.0, 1.0)
+        return _control(self.control, shape, rng) * np.float32(far - near) + np.float32(near)
 
 
 def unitless_depth(depth: DepthMap, curve: Curve = "linear") -> Values:
@@ -133,9 +136,8 @@ def _control(control: Control, shape: tuple[int, ...], rng: np.random.Generator)
     if control == "ramp":
         return np.repeat(np.linspace(1, 0, height, dtype=np.float32)[:, None], width, axis=1)
     # The paper only shows its randomised transmission, in Fig. 3f: smooth blotches, about ten across.
-    blotches = rng.random((math.ceil(BLOTCHES * height / max(shape)), math.ceil(BLOTCHES * width / max(shape))))
-    smooth = cv2.resize(blotches.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
-    return np.asarray(smooth.clip(0, 1), np.float32)
+    blotches = rng.uniform(0.2, 0.8, [math.ceil(BLOTCHES * side / max(shape)) for side in shape]).astype(np.float32)
+    return np.asarray(cv2.resize(blotches, (width, height), interpolation=cv2.INTER_CUBIC).clip(0, 1), np.float32)
 
 
 def _check_range(name: str, span: Range | None, least: float, most: float, allowed: str) -> None:
