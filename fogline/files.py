@@ -38,6 +38,14 @@ def check_output_folder(out: Path, *inputs: Path) -> None:
         raise FoglineError(f"{out} already exists and is not an empty folder. Name a new one, or remove it first.")
 
 
+def check_output_file(out: Path, *inputs: Path) -> None:
+    """Refuse an output file that is a folder, or one of the files that were read."""
+    if out.is_dir():
+        raise FoglineError(f"{out} is a folder. Name a file to write.")
+    if out.exists() and any(out.samefile(file) for file in inputs):
+        raise FoglineError(f"{out} is one of the inputs, which are only read. Name another file.")
+
+
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     with atomic(path) as partial:
         partial.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
@@ -57,4 +65,6 @@ def recall(path: Path) -> dict[str, Any]:
 
 def check_version(version: int, path: str | os.PathLike[str]) -> None:
     if version > FORMAT_VERSION:
-        raise FoglineError(f"{path} has format version {version}; this fogline reads up to {FORMAT_VERSION}. Upgrade it.")
+        raise FoglineError(
+            f"{path} has format version {version}; this fogline reads up to {FORMAT_VERSION}. Upgrade it."
+        )

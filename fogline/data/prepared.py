@@ -1,6 +1,6 @@
 """A workspace's copy of a set: images at working size with a manifest, and the labels in a file apart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -15,21 +15,25 @@ MANIFEST = "manifest.json"
 
 
 def store_photos(
-    folder: Path, photos: Sequence[Photo], images: Iterable[Image], size: WorkingSize, lossless: bool = False
+    folder: Path,
+    photos: Sequence[Photo],
+    loaders: Iterable[Callable[[], Image]],
+    size: WorkingSize | None = None,
+    lossless: bool = False,
 ) -> None:
-    """Copies are numbered, so that no name of the user's becomes a path.
+    """Each of `loaders` gives one photo's pixels. Copies are numbered, so that no name of the user's becomes a path.
 
     Images that are scored must be `lossless`, for evaluation to see what `predict` sees.
     """
 
-    def copy(job: tuple[int, tuple[Photo, Image]]) -> dict[str, object]:
-        number, (photo, image) = job
+    def copy(job: tuple[int, tuple[Photo, Callable[[], Image]]]) -> dict[str, object]:
+        number, (photo, load) = job
         file = f"{number:06}.{'png' if lossless else 'jpg'}"
-        image = resize(image, *size.of(photo.width, photo.height))
+        image = resize(load(), *size.of(photo.width, photo.height)) if size else load()
         write_image(folder / file, image)
         return asdict(replace(photo, row=None)) | {"path": file, "fingerprint": fingerprint(image).hex()}
 
-    copies = thread_map(copy, enumerate(zip(photos, images, strict=True)))
+    copies = thread_map(copy, enumerate(zip(photos, loaders, strict=True)))
     store(folder / MANIFEST, {"photos": list(track(copies, len(photos), folder.name))})
 
 

@@ -1,0 +1,19 @@
+"""Train CycleGAN between the source and the target."""
+
+from fogline.hardware import Hardware
+from fogline.pipeline import layout
+from fogline.pipeline.methods import scaled_steps
+from fogline.pipeline.settings import Params
+from fogline.translation.cyclegan import CycleGanConfig, save, train_cyclegan
+
+from . import sets, tracking
+
+
+def run(params: Params) -> None:
+    settings = params.cyclegan
+    source, target = ([photo.path for photo in sets.screened(name)] for name in ("source", "target"))
+    steps = scaled_steps(settings.epochs, settings.steps, max(len(source), len(target)), settings.batch)
+    config = CycleGanConfig(**settings.model_dump(exclude={"epochs", "steps"}), steps=steps)
+    hardware = Hardware.choose(params.compute.device, params.compute.precision)
+    with tracking.stage_run("cyclegan", params):
+        save(train_cyclegan(source, target, config, hardware, params.seed, tracking.log_step), layout.CYCLEGAN)

@@ -1,0 +1,56 @@
+"""A pretrained hub detector, speaking in the user's classes."""
+
+import numpy as np
+import torch
+from torchvision.ops import batched_nms
+
+from ..data.classes import ClassMap
+from ..data.model import Detections, Photo
+from ..errors import FoglineError
+from ..hardware import Hardware
+from ..images import Image, WorkingSize, resize
+from .suppression import MOST_DETECTIONS, SCORE_FLOOR
+
+MERGED_IOU = 0.7  # its car and its truck on one object are one vehicle
+
+
+class Labeller:
+    def __init__(self, name: str, class_map: ClassMap, size: WorkingSize, hardware: Hardware):
+        try:
+            from transformers import AutoImageProcessor, AutoModelForObjectDetection
+        except ImportError:
+            raise FoglineError('The labeller needs transformers. Install fogline with its "hub" extra.') from None
+        try:
+            self.processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            model = AutoModelForObjectDetection.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise FoglineError(
+                f"labeller.model: cannot load {name} ({str(error).splitlines()[0]}). "
+                "Name an object detector on huggingface.co, or a folder that holds one."
+            ) from error
+        self.model, self.size, self.hardware = hardware.place(model).eval(), size, hardware
+        own = model.config.id2label
+        matched = {number: index for number, label in own.items() if (index := class_map.index(label)) is not None}
+        if not matched:
+            raise FoglineError(
+                f"labeller.model: {name} knows none of the classes {', '.join(class_map.names)}. "
+                f"Add its names to data.classes; they are: {', '.join(dict.fromkeys(own.values()))}."
+            )
+        self.table = torch.tensor([matched.get(number, -1) for number in range(max(own) + 1)])
+        self.lacks = [label for index, label in enumerate(class_map.names) if index not in matched.values()]
+
+    @torch.no_grad()
+    def __call__(self, photo: Photo, image: Image) -> Detections:
+        """In the photo's own pixels."""
+        image = resize(image, *self.size.of(photo.width, photo.height))
+        inputs = self.processor(images=image, do_resize=False, input_data_format="channels_last", return_tensors="pt")
+        with self.hardware.autocast():
+            outputs = self.model(**inputs.to(self.hardware.device))
+        outputs.logits, outputs.pred_boxes = outputs.logits.float().cpu(), outputs.pred_boxes.float().cpu()
+        (found,) = self.processor.post_process_object_detection(outputs, SCORE_FLOOR, [(photo.height, photo.width)])
+        classes = self.table[found["labels"]]
+        boxes, scores, classes = (values[classes >= 0] for values in (found["boxes"], found["scores"], classes))
+        kept = batched_nms(boxes, scores, classes, MERGED_IOU)[:MOST_DETECTIONS]
+        inside = np.clip(boxes[kept].double().numpy(), 0, (photo.width, photo.height) * 2)
+        detections = Detections(inside, scores[kept].double().numpy(), classes[kept].numpy())
+        return detections[(inside[:, 2:] > inside[:, :2]).all(1)]

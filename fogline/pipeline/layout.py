@@ -1,0 +1,76 @@
+"""Where things lie in a workspace. Paths are relative to it, since stages run there."""
+
+from pathlib import Path
+
+from .settings import Params
+
+SCENES = Path("scenes")
+CLASSES = Path("labels/classes.json")
+DEPTH = Path("depth")
+HAZE = Path("haze")
+CYCLEGAN = Path("translation/cyclegan.safetensors")
+IMPORTANCE = Path("translation/weights.json")
+MODEL_LABELLED = Path("labels/target.model-labelled.coco.json")
+FEATURES = Path("evaluation/features.json")
+COMPARISON = Path("evaluation/comparison.json")
+METRICS = Path("reports/metrics.json")
+REPORT = Path("reports/index.html")
+STATE = Path(".fogline")  # what belongs to this machine alone
+MLFLOW_DATABASE = Path("mlflow.db")
+MLFLOW_ARTIFACTS = Path("mlartifacts")
+
+
+def images(name: str) -> Path:
+    """Of a set: `source`, `source-test`, `target`, `translated`, a val or test set..."""
+    return Path("data", name)
+
+
+def labels(name: str) -> Path:
+    return Path("labels/sets", f"{name}.json")
+
+
+def leaks(name: str) -> Path:
+    return Path("leaks", f"{name}.json")
+
+
+def code(component: str) -> Path:
+    return Path("code", f"{component}.txt")
+
+
+def repeat_name(method: str, repeat: int) -> str:
+    return f"{method}+{repeat}" if repeat else method
+
+
+def model(name: str) -> Path:
+    return Path("models", name)
+
+
+def run(name: str) -> Path:
+    """The MLflow run that made a model: a file apart, so that the model's own files depend on the seed alone."""
+    return Path("runs", f"{name}.json")
+
+
+def predictions(name: str) -> Path:
+    return Path("predictions", name)
+
+
+def found(name: str, scored_set: str) -> Path:
+    return predictions(name) / f"{scored_set}.safetensors"
+
+
+def visibility_set(metres: int) -> str:
+    return f"visibility-{metres}"
+
+
+def user_sets(params: Params) -> list[str]:
+    return [*params.data.val, *params.data.test]
+
+
+def scored_sets(params: Params) -> dict[str, tuple[str, str]]:
+    """Every set that the models are scored on, with the sets that hold its images and its labels."""
+    hazed = ["source-haze", *map(visibility_set, params.source_haze.visibilities)]
+    return (
+        {"source": ("source-test", "source-test")}
+        | {name: (name, "source-test") for name in hazed}
+        | {name: (name, name) for name in user_sets(params)}
+    )
