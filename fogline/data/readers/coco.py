@@ -22,8 +22,14 @@ _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_
 
 
 def read(tree: Tree) -> Listing | None:
-    files = [file for file in tree.ending(".json") if file == tree.named or _looks_like_coco(file)]
-    if not files:
+    certain: dict[Path, bool] = {}
+    for file in tree.ending(".json"):
+        start = json_start(file)
+        if file == tree.named or not start.startswith("["):
+            certain[file] = file == tree.named or bool(_KEYS.search(start))
+    # A name alone marks a file whose start is damaged, but does not outweigh labels of another format.
+    files = [file for file in certain if certain[file] or _USUAL_NAME.search(file.stem.lower())]
+    if not files or (not any(certain.values()) and tree.ending(".xml", ".txt")):
         return None
     listing = Listing("coco")
     mentions = Mentions(tree, listing, tree.images)
@@ -32,11 +38,6 @@ def read(tree: Tree) -> Listing | None:
             mentions.add(file, _read_file(file, listing))
     mentions.finish()
     return listing
-
-
-def _looks_like_coco(file: Path) -> bool:
-    start = json_start(file)
-    return not start.startswith("[") and bool(_KEYS.search(start) or _USUAL_NAME.search(file.stem.lower()))
 
 
 def _id(value: object) -> str:
@@ -108,7 +109,7 @@ def _add_annotation(sheet: Sheet, annotation: dict[str, Any], names: dict[str, s
     name, box = names.get(_id(annotation.get("category_id"))), _box(annotation)
     if name is None:
         cause = f"its category_id {shown(annotation.get('category_id'))} is not among the categories"
-        sheet.reject(place, cause, f"Use one of {some(list(names), 20)}, or add the category.")
+        sheet.reject(place, cause, f"Add it, or use an id that is there: {some(list(names), 20) or 'none'}.")
     elif box is None:
         sheet.reject(place, f"its bbox is {shown(annotation.get('bbox'))}", "Write [x, y, width, height] in pixels.")
     elif not is_true(annotation.get("iscrowd")):

@@ -33,10 +33,8 @@ def read(tree: Tree) -> Listing | None:
 
     listing = Listing("kitti")
     report_unpaired(tree, listing, files, pairs)
-    splits = listed_splits(tree, listing, labelled, test_list=False)
-    if not withheld:  # the usual test.txt lists the numbers of `testing/`, so it never overrides another list
-        splits = listed_splits(tree, Listing("kitti"), labelled) | splits
-        listing.files += [file for file in tree.ending(".txt") if file.match("ImageSets/test.txt")]
+    # The usual test.txt lists the numbers of `testing/`, so it overrides no other list.
+    splits = listed_splits(tree, listing, labelled, [*([] if withheld else ["test"]), "trainval", "train", "val"])
     drives = _drives(tree, listing)
     calibrations = pair(tree, images, [file for file in tree.ending(".txt") if "calib" in tree.folders(file)])
     for path in images:

@@ -22,9 +22,10 @@ class Mentions:
     """Gathers a listing's entries from the names in its label files."""
 
     def __init__(self, tree: Tree, listing: Listing, images: Sequence[Path]) -> None:
-        self._tree, self._listing, self._images = tree, listing, images
+        self._tree, self._listing, self._images = tree, listing, set(images)
         self._finder = Finder(images)
-        self._homes = {folder for parent in {path.parent for path in images} for folder in (parent, *parent.parents)}
+        parents = {path.parent for path in tree.photos}
+        self._homes = {folder for parent in parents for folder in (parent, *parent.parents)}
         self._splits = {tree.split(path) for path in images}
         self._entries: dict[Path, Entry] = {}
         self._absent: list[tuple[Path, str]] = []
@@ -62,7 +63,7 @@ class Mentions:
             cause = f"labels are given again for {counted(len(names), 'image')} ({some(names)}); the first are used"
             listing.problems.append(Problem(self._repeated[0][0], None, cause, "List each image once."))
         listing.entries += self._entries.values()
-        others = [path for path in set(self._images).intersection(tree.photos) if path not in self._entries]
+        others = [path for path in self._images.intersection(tree.photos) if path not in self._entries]
         if tree.named is None:
             listing.entries += [
                 Entry(path, split=tree.split(path), withheld=test_withheld and tree.split(path) == "test")
@@ -75,17 +76,18 @@ class Mentions:
             listing.problems.append(Problem(tree.named, None, cause, "List them if they belong to this set."))
 
     def _locate(self, name: str, home: Path, split: str | None, uses: Counter[str]) -> Path | None:
-        found, length = self._finder.find(name)
         written = written_parts(name)
+        for path in (home.joinpath(*written), home.joinpath("images", *written)):
+            if path in self._images:
+                return path
+        found, length = self._finder.find(name)
         found = [path for path in found if path.parts[: len(home.parts)] == home.parts] or (found if length > 1 else [])
         if split is not None and split in self._splits:  # val/1.jpg is not the missing train/1.jpg
             said = [folder_split(self._tree.folders(path)[: 1 - length or None]) for path in found]
             same = [path for path, other in zip(found, said, strict=True) if other == split]
             found = same or [path for path, other in zip(found, said, strict=True) if other is None]
         if len(found) > 1:
-            exact = (home.joinpath(*written), home.joinpath("images", *written))
-            photos = [path for path in found if self._tree.is_photo(path)]
-            found = [path for path in exact if path in found][:1] or photos
+            found = [path for path in found if self._tree.is_photo(path)]
         if len(found) != 1 or (length == 1 < len(written) and uses[loose(written[-1])] > 1):
             return None  # nor is b/1.jpg the missing a/1.jpg
         return found[0]

@@ -4,11 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
+from ...images import is_image
 from ..dataset import Problem, counted, some
 from .listing import Listing
 from .parsing import MAX_LIST_BYTES, read_lines
-from .tree import Tree, loose, written_parts
+from .tree import SPLIT_WORDS, Finder, Tree, loose
+
+Key = TypeVar("Key")
 
 # Folders that say what a file is, not which image it belongs to.
 _CONTAINER = re.compile(
@@ -45,43 +49,40 @@ def report_unpaired(tree: Tree, listing: Listing, files: Sequence[Path], pairs: 
     listing.images_absent(tree.root, [file.name for file in files if file not in used])
 
 
-def listed_splits(
-    tree: Tree, listing: Listing, images: Sequence[Path], test_list: bool = True
-) -> dict[Path, str | None]:
-    """Each image's split from the `ImageSets` lists of the folder that it lies under. Held-out lists win."""
-    order = ["trainval", "train", *(["test"] if test_list else []), "valid", "validation", "val"]
+def listed_splits(tree: Tree, listing: Listing, images: Sequence[Path], order: Sequence[str]) -> dict[Path, str]:
+    """Each image's split, from the `ImageSets` lists named in `order`, where later lists override earlier ones."""
     lists = [
         file
         for file in tree.ending(".txt")
         if file.stem.lower() in order and (tree.folders(file)[-1:] == ("imagesets",) or _in_main(tree, file))
     ]
-    by_stem = _index(images, lambda path: loose(path.stem))
+    by_stem = _index(images, lambda path: path.with_suffix("")) if lists else {}
+    finder = Finder(by_stem)
     listed: dict[Path, str] = {}
     for file in sorted(lists, key=lambda file: order.index(file.stem.lower())):
         home = file.parents[2 if _in_main(tree, file) else 1].parts
-        name, twice = file.stem.lower(), []
+        name, twice, absent = file.stem.lower(), [], []
         with listing.reading(file):
             for _, line in read_lines(file, MAX_LIST_BYTES):
-                parts = tuple(map(loose, written_parts(line))) or ("",)
-                named = by_stem.get(parts[-1]) or by_stem.get(parts[-1].rpartition(".")[0], [])
-                named = [image for image in named if image.parts[: len(home)] == home]
-                inside = [image for image in named if tree.folders(image)[1 - len(parts) :] == parts[:-1]]
-                for image in inside or named:
-                    if listed.get(image) == "train" != name:
-                        twice.append(image.name)
-                    listed[image] = name
+                stems, _ = finder.find(line.rpartition(".")[0] if is_image(Path(line)) else line)
+                named = [image for stem in stems if stem.parts[: len(home)] == home for image in by_stem[stem]]
+                twice += [image.name for image in named if listed.get(image) == "train" != name]
+                absent += [] if named else [line]
+                listed |= dict.fromkeys(named, name)
         if twice:
             cause = f"the train list has {counted(len(twice), 'image')} of this one too ({some(twice)}), now held out"
             listing.problems.append(Problem(file, None, cause, "List each image once."))
-    splits = {"trainval": "train", "valid": "val", "validation": "val"}
-    return {image: splits.get(name, name) for image, name in listed.items()}
+        if absent and name != "test":  # test images are often a download of their own
+            cause = f"it lists {counted(len(absent), 'image')} not found ({some(absent)})"
+            listing.problems.append(Problem(file, None, cause, "Write one image's name a line, zeros included."))
+    return {image: SPLIT_WORDS[name] for image, name in listed.items()}
 
 
 def _in_main(tree: Tree, file: Path) -> bool:
     return tree.folders(file)[-2:] == ("imagesets", "main")
 
 
-def _index(paths: Sequence[Path], key: Callable[[Path], object]) -> dict[object, list[Path]]:
+def _index(paths: Sequence[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
     index = defaultdict(list)
     for path in paths:
         index[key(path)].append(path)

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from ...images import SUFFIXES
 
-_SPLIT_WORDS = {
+SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SPLIT_FOLDER = re.compile(r"(?:obj_|images?[_-])?([a-z]+)(?:[_-]?\d{4}|_data|[_-]?(?:images?|set))?")
 _NOT_PHOTOS = re.compile(
-    r"depths?([_-]?maps?)?|disparity|masks?|seg_?maps|segmentation(class|object)(aug)?|semantic(_rgb)?|gtfine|gtcoarse"
+    r"depths?([_-]?maps?)?|disparity|masks?|seg_?maps|segmentation(class|object)(aug)?|semantic(_rgb)?"
+    r"|gtfine|gtcoarse|panoptic_.*|stuff_.*_pixelmaps"
 )
 
 
@@ -56,14 +57,14 @@ class Tree:
 def folder_split(folders: tuple[str, ...]) -> str | None:
     for folder in reversed(folders):
         match = _SPLIT_FOLDER.fullmatch(folder)
-        if match and match[1] in _SPLIT_WORDS:
-            return _SPLIT_WORDS[match[1]]
+        if match and match[1] in SPLIT_WORDS:
+            return SPLIT_WORDS[match[1]]
     return None
 
 
 def file_split(path: Path) -> str | None:
     """The split that a file such as `instances_val2017.json` names."""
-    splits = [_SPLIT_WORDS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in _SPLIT_WORDS]
+    splits = [SPLIT_WORDS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLIT_WORDS]
     return splits[-1] if splits else None
 
 

@@ -31,7 +31,7 @@ def read(tree: Tree) -> Listing | None:
         [path for path in tree.photos if path not in pairs], [file for file in files if file not in paired]
     )
     report_unpaired(tree, listing, files, pairs)
-    splits = listed_splits(tree, listing, tree.photos)
+    splits = listed_splits(tree, listing, tree.photos, ("trainval", "train", "test", "valid", "validation", "val"))
     users = Counter(pairs.values())
     for path in tree.photos:
         entry = Entry(path, split=splits.get(path) or tree.split(path))
