@@ -8,10 +8,12 @@ LEAK = 0.2
 
 
 class InstanceNorm(nn.Module):
-    """Without affine terms. As a group norm it keeps channels-last maps as they lie; torch's own copies them."""
+    """Without affine terms or running statistics."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        return F.group_norm(maps, maps.shape[1])
+        # A batch norm of each image alone keeps the maps channels-last. torch's instance norm copies them, and a group
+        # norm's backward pass is slow on the CPU.
+        return torch.cat([F.batch_norm(image, None, None, training=True) for image in maps.split(1)])
 
 
 class ReflectedConv(nn.Conv2d):
