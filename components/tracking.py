@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 from fogline.files import recall, store
 from fogline.pipeline import layout
 from fogline.pipeline.environment import tracking_uri
-from fogline.pipeline.settings import Params
+from fogline.pipeline.settings import Method, Params
 
 if TYPE_CHECKING:
     from fogline.report.context import Strip
@@ -43,11 +43,11 @@ def _flat(tree: Mapping[str, Any], separator: str, prefix: str = "") -> dict[str
 
 
 @contextmanager
-def stage_run(name: str, params: Params, record: Path | None = None) -> Iterator[None]:
+def stage_run(name: str, params: Params, method: Method | None = None, record: Path | None = None) -> Iterator[None]:
     """An MLflow run with the settings. `record` is where its id is kept, for later stages to add to it."""
     _connect()
     settings = params.model_dump(exclude={"methods"})
-    if method := params.methods.get(name.partition("+")[0]):
+    if method:
         settings["method"] = method.model_dump()
     tags = {"fogline.version": version("fogline"), "fogline.flow_run": os.environ.get("FOGLINE_FLOW_RUN", "dvc repro")}
     with mlflow.start_run(run_name=name, tags=tags) as active:

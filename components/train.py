@@ -1,4 +1,4 @@
-"""Train one method's detector. `train@...` and `adapt@...` are both this stage."""
+"""Train one method's detector. `train-...` and `adapt-...` are both this stage."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -50,7 +50,7 @@ def run(params: Params, name: str, repeat: str = "0") -> None:
         alignment,
         pools.teacher(params, method) if method.teacher else None,
     )
-    with tracking.stage_run(name_with_seed, params, record=layout.run(name_with_seed)):
+    with tracking.stage_run(name_with_seed, params, method, record=layout.run(name_with_seed)):
         replace(model, detector=trainer.train(tracking.log_step, name_with_seed)).save(folder)
         if alignment:
             state = alignment.discriminator.state_dict()

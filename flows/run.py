@@ -75,7 +75,7 @@ def _work(workspace: Path, params: Params, stages: Graph) -> dict[str, str]:
     trainings = {stage.name: stage.command[1] for stage in graph.stages(params) if stage.command[0] == "train"}
     if not set(trainings) & set(stages.due):
         return {}
-    images = _source_images(workspace, params, prepared="prepare@source" not in stages.due)
+    images = _source_images(workspace, params, prepared="prepare-source" not in stages.due)
     return {
         stage: f"{methods.own_steps(params, name, images):,} steps; {methods.describe(params.methods[name])}"
         for stage, name in trainings.items()

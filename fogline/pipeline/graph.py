@@ -19,7 +19,7 @@ PLAN = "plan"
 
 @dataclass(frozen=True)
 class Stage:
-    name: str
+    name: str  # DVC keeps `@` for `foreach`, whose items cannot differ in their lists of dependencies
     command: Sequence[str]  # a module of `components`, then its arguments
     deps: Sequence[Path | str]
     params: Sequence[str]
@@ -88,7 +88,7 @@ def _labelled(name: str) -> list[Path]:
 
 
 def _screened(name: str) -> list[Path]:
-    return [layout.images(name), layout.leaks("source" if name == "translated" else name)]
+    return [layout.images(name), layout.leaks(name)]
 
 
 def _local(name: str | None) -> list[str]:
@@ -106,7 +106,7 @@ def _preparing(params: Params, trained_on: Sequence[str]) -> Iterator[Stage]:
     def prepare(name: str, given: Input | None, keys: list[str], deps: list[Path], outs: list[Path]) -> Stage:
         assert given
         reads = [given.path, *given.also_reads, *deps]
-        return Stage(f"prepare@{name}", ["prepare", name], reads, [*keys, "data.size", "data.split_seed"], outs)
+        return Stage(f"prepare-{name}", ["prepare", name], reads, [*keys, "data.size", "data.split_seed"], outs)
 
     if data.scenes:
         yield Stage("scenes", ["scenes"], [], ["data.scenes", "data.split_seed"], [layout.SCENES])
@@ -119,9 +119,7 @@ def _preparing(params: Params, trained_on: Sequence[str]) -> Iterator[Stage]:
         yield prepare(name, data.target_labels, ["data.target_labels"], [layout.CLASSES], _labelled(name))
     for role, sets in (("val", data.val), ("test", data.test)):
         for name, given in sets.items():
-            # DVC reads a dot in a key as a step down.
-            key = f"data.{role}" if "." in name else f"data.{role}.{name}"
-            yield prepare(name, given, [key], [layout.CLASSES], _labelled(name))
+            yield prepare(name, given, [f"data.{role}.{name}"], [layout.CLASSES], _labelled(name))
 
 
 def _screen(params: Params, trained_on: Sequence[str]) -> Stage:
@@ -141,7 +139,7 @@ def _labelling(params: Params) -> Iterator[Stage]:
     for name in layout.user_sets(params):
         out = layout.found(LABELLER, name)
         keys = ["labeller.model", "labeller.size"]
-        yield Stage(f"label@{name}", ["label", name], [*shared, layout.images(name)], keys, [out])
+        yield Stage(f"label-{name}", ["label", name], [*shared, layout.images(name)], keys, [out])
 
 
 def _translating() -> Iterator[Stage]:
@@ -154,8 +152,7 @@ def _translating() -> Iterator[Stage]:
 def _training(params: Params, name: str, repeat: int) -> Stage:
     method, model = params.methods[name], layout.repeat_name(name, repeat)
     deps: list[Path | str] = [*_labelled("source"), *(path for each in method.sets() for path in _screened(each))]
-    keys = ["seed", "detector", "train", f"augmentation.{method.augmentation}"]
-    keys.append("methods" if "." in name else f"methods.{name}")
+    keys = ["seed", "detector", "train", f"methods.{name}", f"augmentation.{method.augmentation}"]
     deps += (
         [layout.model(layout.repeat_name(method.start, repeat))] if method.start else _local(params.detector.weights)
     )
@@ -174,7 +171,7 @@ def _training(params: Params, name: str, repeat: int) -> Stage:
             keys += more_keys
     verb = "adapt" if method.align or method.teacher else "train"
     command = ["train", name, *([str(repeat)] if repeat else [])]
-    return Stage(f"{verb}@{model}", command, deps, keys, [layout.model(model), layout.run(model)])
+    return Stage(f"{verb}-{model}", command, deps, keys, [layout.model(model), layout.run(model)])
 
 
 def _judging(params: Params) -> Iterator[Stage]:
@@ -182,7 +179,7 @@ def _judging(params: Params) -> Iterator[Stage]:
     images = [layout.images(name) for name, _ in scored]
     models = [layout.repeat_name(name, repeat) for name in params.compare for repeat in range(params.repeats)]
     for name in models:
-        yield Stage(f"predict@{name}", ["predict", name], [layout.model(name), *images], [], [layout.predictions(name)])
+        yield Stage(f"predict-{name}", ["predict", name], [layout.model(name), *images], [], [layout.predictions(name)])
 
     found: list[Path | str] = [*images, *(layout.labels(name) for _, name in scored), layout.CLASSES]
     found += map(layout.predictions, models)

@@ -30,7 +30,7 @@ def labels(name: str) -> Path:
 
 
 def leaks(name: str) -> Path:
-    return Path("leaks", f"{name}.json")
+    return Path("leaks", f"{'source' if name == 'translated' else name}.json")
 
 
 def code(component: str) -> Path:
@@ -38,7 +38,7 @@ def code(component: str) -> Path:
 
 
 def repeat_name(method: str, repeat: int) -> str:
-    return f"{method}+{repeat}" if repeat else method
+    return f"{method}-repeat{repeat}" if repeat else method
 
 
 def model(name: str) -> Path:

@@ -121,7 +121,7 @@ def _explained(details: ErrorDetails) -> str:
                 group = group_of(group.model_fields[part].annotation) or group
         return f"{where}: there is no such setting. {_suggestion(place[-1], list(group.model_fields))}"
     if details["type"] == "string_pattern_mismatch" and place != ["compute", "device"]:
-        return f"{where}: {details['input']!r} cannot be a name. Use up to 60 letters, digits, '-', '_' and '.'."
+        return f"{where}: {details['input']!r} cannot be a name. Use up to 60 letters, digits, '-' and '_'."
     given = "" if isinstance(details["input"], dict) else f" (it is {str(details['input'])[:80]})"
     return f"{where}: {details['msg'].removeprefix('Value error, ')}{given}."
 

@@ -34,7 +34,7 @@ DEMO = merged(
         "train": {"epochs": 4, "steps": [200, 400], "crop": [192, 160], "learning_rate": 1.5e-3},
         "augmentation": {"base": {"scale": [0.8, 1.3]}, "strong": {"scale": [0.7, 1.5], "stretch": [0.9, 1.2]}},
         "cyclegan": {"reduction": 2, "crop": 128, "batch": 2, "epochs": 1, "steps": [400, 400]},
-        "teacher": {"rounds": 2, "scales": [1.0, 1.25]},
+        "teacher": {"rounds": 2},
         "methods": {
             "strong": {"length": 1.5},
             "burn-in": {"length": 1.0},

@@ -34,7 +34,7 @@ Range = Annotated[tuple[Positive, Positive], BeforeValidator(_as_range), AfterVa
 Levels = Annotated[tuple[Level, Level], BeforeValidator(_as_range), AfterValidator(_ordered)]
 Words = Annotated[list[str], BeforeValidator(_as_list)]
 # Names of sets and methods become stage names and paths.
-Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,59}$")]
+Name = Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")]
 
 
 class Group(BaseModel):
@@ -256,11 +256,9 @@ class Teacher(Group):
     """Of the tiles in a batch that come from the target."""
     rounds: Count = 5
     """How often the teacher labels the target afresh."""
-    scales: Annotated[list[Positive], Field(min_length=1)] = [0.6, 1.0]
-    """Of the teacher's views of an image; every other one is flipped."""
-    confident: Share = 0.6
+    confident: Share = 0.55
     """A box is taught above this share of its class's best scores."""
-    doubtful: Share = 0.2
+    doubtful: Share = 0.3
     """Between this share and that one, it is ignored."""
 
 

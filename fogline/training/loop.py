@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..data.model import LabelledSet, Labels, Photo
+from ..detection.predictor import detect
 from ..detection.protocol import Detector, Targets
 from ..errors import FoglineError
 from ..hardware import Hardware
@@ -19,10 +20,11 @@ from .alignment import DomainDiscriminator
 from .batches import Augmentation, Batch, Batches
 from .ema import Average
 from .pools import Pool
-from .teacher import Teaching, best_scores, look, overrule, pseudo_labels
+from .teacher import Teaching, best_scores, overrule, pseudo_labels
 
 Log = Callable[[int, dict[str, float]], None]
 STEPS_BETWEEN_LOGS = 25
+TEACHER_NMS_IOU = 0.45
 GRADIENT_LIMIT = 10.0
 TILES_PER_LABELLED_IMAGE = 8  # bounds the teacher's work by the student's, however large the target
 
@@ -173,7 +175,7 @@ class Trainer:
         found = []
         for photo in photos:
             image = self.batches.image(photo.path)
-            seen = look(self.average.detector, image, teaching.scales, self.hardware)
+            seen = next(detect(self.average.detector, [image], self.hardware, TEACHER_NMS_IOU))
             found.append(seen.scaled(photo.width / image.shape[1], photo.height / image.shape[0]))
         best = best_scores(found, len(classes))
         labels = [pseudo_labels(each, teaching.confident * best, teaching.doubtful * best) for each in found]
