@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from torchvision.models import resnet18
 
 from fogline.data.model import Photo
 from fogline.depth import monodepth2
@@ -20,7 +19,6 @@ from fogline.errors import FoglineError
 
 PHOTO = Photo("a.png", Path("a.png"), 90, 50)
 IMAGE = np.random.default_rng(0).integers(0, 256, (50, 90, 3), np.uint8)
-PUBLISHED_CHANNELS = [512, 256, 512, 256, 256, 128, 256, 128, 128, 64, 128, 64, 64, 32, 96, 32, 32, 16, 16, 16]
 
 
 @pytest.fixture(autouse=True)
@@ -67,31 +65,13 @@ def test_a_failed_download_leaves_nothing(cache, fault, checksum, message):
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
-@pytest.fixture(scope="module")
-def published(tmp_path_factory):
-    """Random weights under the names of Monodepth2's published files."""
-    torch.manual_seed(0)
-    folder = tmp_path_factory.mktemp("monodepth2")
-    encoder = {f"encoder.{key}": value for key, value in resnet18().state_dict().items()}
-    torch.save({**encoder, "height": 64, "width": 96, "use_stereo": True}, folder / "encoder.pth")
-    pairs = [*zip(PUBLISHED_CHANNELS[::2], PUBLISHED_CHANNELS[1::2], strict=True), (16, 1), (32, 1), (64, 1), (128, 1)]
-    decoder = {
-        f"decoder.{index}.{'conv.conv' if index < 10 else 'conv'}.{key}": value
-        for index, pair in enumerate(pairs)
-        for key, value in torch.nn.Conv2d(*pair, 3).state_dict().items()
-    }
-    assert sum(value.numel() for value in decoder.values()) == 3_152_724
-    torch.save(decoder, folder / "depth.pth")
-    return folder
-
-
-def test_monodepth2_from_a_folder_and_from_its_download(published, tmp_path, monkeypatch, capsys):
-    depth = open_estimator(str(published), None, device="cpu")(PHOTO, IMAGE, None)
+def test_monodepth2_from_a_folder_and_from_its_download(monodepth2_folder, tmp_path, monkeypatch, capsys):
+    depth = open_estimator(str(monodepth2_folder), None, device="cpu")(PHOTO, IMAGE, None)
     assert isinstance(depth, RelativeDepth)
     assert depth.values.shape == (50, 90)
     assert 0.1 < depth.values.min() < depth.values.max() < 100
     with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
-        for file in published.iterdir():
+        for file in monodepth2_folder.iterdir():
             archive.write(file, file.name)
     body = (tmp_path / "model.zip").read_bytes()
     capsys.readouterr()
@@ -103,12 +83,12 @@ def test_monodepth2_from_a_folder_and_from_its_download(published, tmp_path, mon
     assert np.array_equal(downloaded(PHOTO, IMAGE, None).values, depth.values)
 
 
-def test_monodepth2_refuses_code_and_weights_that_do_not_fit(published, tmp_path):
+def test_monodepth2_refuses_code_and_weights_that_do_not_fit(monodepth2_folder, tmp_path):
     class Code:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    (tmp_path / "encoder.pth").symlink_to(published / "encoder.pth")
+    (tmp_path / "encoder.pth").symlink_to(monodepth2_folder / "encoder.pth")
     for content, message in (Code(), "plain weights"), ({"decoder.0.conv.conv.bias": torch.ones(3)}, "do not fit"):
         torch.save(content, tmp_path / "depth.pth")
         with pytest.raises(FoglineError, match=message):

@@ -7,7 +7,7 @@ from .settings import Detector, Method, Params
 
 _ADAPTED = {"start": "baseline", "length": 0.4, "rate": 0.5}
 _STAGE_TWO = _ADAPTED | {"start": "stage1", "labelled": ["translated"], "align": "target"}
-_TAUGHT = {"start": "burn-in", "length": 1.0, "rate": 0.5, "haze": "weather", "augmentation": "strong", "teacher": True}
+_TAUGHT = {"start": "burn-in", "length": 1.2, "rate": 0.5, "haze": "weather", "augmentation": "strong", "teacher": True}
 
 METHODS: dict[str, dict[str, Any]] = {
     "baseline": {},
@@ -21,8 +21,8 @@ METHODS: dict[str, dict[str, Any]] = {
     "progressive-unweighted": _STAGE_TWO,
     "progressive-constant": _STAGE_TWO | {"weighting": "constant"},
     "oracle": _ADAPTED | {"labelled": ["target-labels"]},
-    "strong": {"length": 3.0, "augmentation": "strong"},
-    "burn-in": {"length": 2.0, "haze": "weather", "augmentation": "strong"},
+    "strong": {"length": 2.8, "augmentation": "strong"},
+    "burn-in": {"length": 1.6, "haze": "weather", "augmentation": "strong"},
     "fogline": _TAUGHT,
     "distilled": _TAUGHT | {"labeller": True},
 }
@@ -85,10 +85,11 @@ def scaled_steps(epochs: float, bounds: tuple[int, int], images: int, batch: int
 
 
 def own_steps(params: Params, name: str, source_images: int) -> int:
-    train = params.train
-    return max(
-        1, round(params.methods[name].length * scaled_steps(train.epochs, train.steps, source_images, train.batch))
-    )
+    train, start = params.train, params.methods[name].start
+    unit = scaled_steps(train.epochs, train.steps, source_images, train.batch)
+    # Rounding the running total keeps two methods of equal total length at equal steps.
+    before = sum(method.length for method in parts(params, start)) if start else 0.0
+    return max(1, round(unit * (before + params.methods[name].length)) - round(unit * before))
 
 
 def total_steps(params: Params, name: str, source_images: int) -> int:

@@ -33,7 +33,7 @@ DEMO = merged(
         "data": {"size": {"short_side": 192, "long_side": 320}},
         "train": {"epochs": 4, "steps": [200, 400], "crop": [192, 160], "learning_rate": 1.5e-3},
         "augmentation": {"base": {"scale": [0.8, 1.3]}, "strong": {"scale": [0.7, 1.5], "stretch": [0.9, 1.2]}},
-        "cyclegan": {"reduction": 2, "crop": 128, "batch": 2, "epochs": 1, "steps": [400, 400]},
+        "cyclegan": {"crop": 192, "steps": [400, 400]},
         "teacher": {"rounds": 2},
         "methods": {
             "strong": {"length": 1.5},

@@ -148,21 +148,21 @@ class CycleGan(Group):
     """`veil` only: the networks see images this many times smaller."""
     width: Count = 16
     """Channels of each network's first layer."""
-    blocks: Annotated[int, Field(ge=0)] = 3
+    blocks: Annotated[int, Field(ge=0)] = 2
     """Residual blocks in a generator."""
     crop: Count = 256
     """Side of a training crop, in pixels at working size."""
     batch: Count = 4
     """Crops of each domain in a step."""
-    epochs: Positive = 8
+    epochs: Positive = 4
     """Passes over the larger domain."""
-    steps: tuple[Count, Count] = (1500, 3000)
+    steps: tuple[Count, Count] = (1000, 1500)
     """The fewest and the most steps, whatever `epochs` comes to."""
-    learning_rate: Positive = 2e-4
+    learning_rate: Positive = 4e-4
     """For the first half of the steps; then it falls to 0."""
-    cycle_weight: Annotated[float, Field(ge=0)] = 10.0
+    cycle_weight: Annotated[float, Field(ge=0)] = 2.0
     """Of the cycle-consistency loss."""
-    identity_weight: Annotated[float, Field(ge=0)] = 5.0
+    identity_weight: Annotated[float, Field(ge=0)] = 0.0
     """Of the identity loss."""
 
 
@@ -224,9 +224,9 @@ class Augmentations(Group):
 
 
 class Train(Group):
-    epochs: Positive = 7
+    epochs: Positive = 5
     """Crops drawn for each source image, in a method of length 1."""
-    steps: tuple[Count, Count] = (600, 3000)
+    steps: tuple[Count, Count] = (500, 1500)
     """The fewest and the most steps of a method of length 1, whatever `epochs` comes to."""
     batch: Count = 8
     """Labelled crops in a step."""

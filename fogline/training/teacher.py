@@ -39,16 +39,22 @@ def pseudo_labels(found: Detections, confident: np.ndarray, doubtful: np.ndarray
     """Thresholds are by class, (C,). A doubtful box is taught neither as an object nor as background."""
     sure = found.scores >= confident[found.classes]
     # A second, weaker box on a sure object is a duplicate, which the student should learn to drop.
-    kept = sure | ((found.scores >= doubtful[found.classes]) & ~_covered(found.boxes, found.boxes[sure]))
+    kept = sure | ((found.scores >= doubtful[found.classes]) & ~_overlapping(found.boxes, found.boxes[sure]).any(1))
     found, sure = found[kept], sure[kept]
     kinds = np.where(sure, Kind.OBJECT, Kind.REGION).astype(np.uint8)
     return Labels(found.boxes, np.where(sure, found.classes, ANY_CLASS), kinds)
 
 
 def overrule(ours: Labels, given: Labels) -> Labels:
-    """Add to the teacher's labels those of an outside labeller, whose objects win wherever the two overlap."""
-    return Labels.of(np.concatenate([given.rows(), ours[~_covered(ours.boxes, given.objects().boxes)].rows()]))
+    """Add to the teacher's labels those of an outside labeller, whose box wins where both see one object.
+
+    The labeller's silence takes nothing away, so a class that it lacks is not taught as background.
+    """
+    theirs = given.objects()
+    rivals = (ours.classes[:, None] == theirs.classes) | (ours.kinds != Kind.OBJECT)[:, None]
+    beaten = (_overlapping(ours.boxes, theirs.boxes) & rivals).any(1)
+    return Labels.of(np.concatenate([given.rows(), ours[~beaten].rows()]))
 
 
-def _covered(boxes: np.ndarray, by: np.ndarray) -> np.ndarray:
-    return (box_iou(torch.from_numpy(boxes), torch.from_numpy(by)) > SAME_OBJECT_IOU).any(1).numpy()
+def _overlapping(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return (box_iou(torch.from_numpy(boxes), torch.from_numpy(others)) > SAME_OBJECT_IOU).numpy()
