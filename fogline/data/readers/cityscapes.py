@@ -78,7 +78,7 @@ def _camera(file: Path) -> Camera:
     values = numbers([inner.get("fx"), inner.get("u0"), inner.get("v0"), outer.get("z")])
     if values is None or min(values[0], values[3]) <= 0:
         raise FileError(file, "it lacks fx, u0, v0 or z, so the camera is unknown", "Download it again, or remove it.")
-    return Camera(*values)
+    return Camera(values[0], values[1], values[2], values[3])
 
 
 def _sheet(file: Path) -> Sheet:

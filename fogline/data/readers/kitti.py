@@ -103,5 +103,5 @@ def _drive_rows(file: Path) -> list[tuple[str, str]]:
             header = [fold(cell) for cell in row]
             if "image" in header and "drive" in header:
                 image, drive = header.index("image"), header.index("drive")
-                return [(r[image], r[drive]) for r in rows[start + 1 :] if len(r) > max(image, drive) and r[image]]
+                return [(r[image], r[drive]) for r in rows[start + 1 :] if len(r) > max(image, drive) and r[drive]]
     raise FileError(file, "it has no columns called image and drive", remedy)

@@ -132,7 +132,7 @@ def _add_row(sheet: Sheet, line: int, text: str, values: Sequence[float], names:
         sheet.reject(line, f"{shown(text)} is not a YOLO row", remedy)
         return
     index, *points = values
-    if index < 0 or index % 1 or (names is not None and index not in names):
+    if index < 0 or index % 1 or (names is not None and int(index) not in names):
         remedy = f"Use one of {some(list(names), 20)}, or add its name." if names else "Number the classes from 0."
         sheet.reject(line, f"there is no class {index:g}", remedy)
     elif max(points) > LARGEST_FRACTION:

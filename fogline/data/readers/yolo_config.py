@@ -41,7 +41,10 @@ def is_names_file(file: Path) -> bool:
 
 def read_names(file: Path) -> dict[int, str]:
     """One name a line. A blank line between names still takes a number, as it does in Darknet and labelImg."""
-    return {index: name for index, line in enumerate(read_text(file).strip().splitlines()) if (name := line.strip())}
+    lines = read_text(file).strip().splitlines()
+    if not lines:
+        raise FileError(file, "it names no class", "Write one class name a line.")
+    return {index: line.strip() for index, line in enumerate(lines) if line.strip()}
 
 
 def read_config(tree: Tree, listing: Listing, file: Path) -> Config:
