@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ MAX_BYTES = 1 << 30
 _DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "PPM")  # Pillow has others, and one starts Ghostscript
 _LAST_BYTES = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _JUNK = frozenset({"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"})
+_MOST_ROUTES = 16  # to one folder
 _EXIF_ORIENTATION = 0x0112
 # By EXIF orientation: whether rows and columns swap, and then the axes to reverse.
 _TURNS: dict[int, tuple[bool, tuple[int, ...]]] = {
@@ -130,14 +132,16 @@ def find_files(folder: Path) -> list[Path]:
     """Every file below `folder`, sorted, but for hidden ones and what file browsers leave. Links are followed."""
     found: list[str] = []
     pending: list[tuple[str, frozenset[str]]] = [(str(folder), frozenset())]
+    visits: Counter[str] = Counter()
     while pending:
         current, above = pending.pop()
         real = os.path.realpath(current)
-        if real in above:  # a link back to a folder that holds it
+        visits[real] += 1
+        if real in above or visits[real] > _MOST_ROUTES:  # a link back to a folder that holds it, or a web of links
             continue
         try:
             with os.scandir(current) as entries:
-                for entry in entries:
+                for entry in sorted(entries, key=lambda entry: entry.name):
                     if entry.name.startswith(".") or entry.name.lower() in _JUNK:
                         continue
                     if entry.is_dir():

@@ -125,6 +125,7 @@ def test_paths_that_are_no_data_set(tmp_path):
         (trees.write_voc, "Annotations/0000.xml", "<annotation>" + " " * (5 << 20), "over the limit of 4 MiB"),
         (trees.write_yolo, "data.yaml", "a: &a [x, x]\nb: &b [*a, *a]\nnames: *b", "aliases"),
         (trees.write_yolo, "data.yaml", "names: " + "[" * 100_000, "nesting"),
+        (trees.write_yolo, "data.yaml", "train: /\nnames: [a, b, c]", "a folder above this file"),
         (trees.write_yolo, "data.yaml", "nc: 1000000000000", "its names"),
         (trees.write_yolo, "data.yaml", "nc: 2\nnames: [a, b, c]", "states 2 classes but names 3"),
         (trees.write_coco, "annotations/instances_val2017.json", '{"images":' + "[" * 100_000, "nested too deeply"),

@@ -132,6 +132,9 @@ def _locate(file: Path, base: str, value: object, key: str) -> Path:
             if split in (None, folder_split(tuple(part.lower() for part in parts[start:])))
         ]
         for place in [literal, *nearby] if literal.is_relative_to(file.parent) else [*nearby, literal]:
+            if place in file.parent.parents or place == place.parent:  # `/` would have the whole disk searched
+                cause = f"its {key} is {shown(value)}, a folder above this file"
+                raise FileError(file, cause, "Name the folder of that split's images.")
             if _exists(place):
                 return place
     raise FileError(file, f"its {key} is {shown(value)}, which does not exist", "Give a path relative to this file.")
