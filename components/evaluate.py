@@ -9,6 +9,15 @@ from fogline.pipeline.settings import Params
 from . import tracking
 from .results import load_results
 
+BEST_FIRST = (
+    "distilled",
+    "fogline",
+    "burn-in",
+    "synt",
+    "progressive",
+    "strong",
+)  # the order of recommendation without a val set
+
 
 def run(params: Params) -> None:
     results = load_results(params)
@@ -19,8 +28,7 @@ def run(params: Params) -> None:
         protocol=params.evaluate.protocol,
         threshold=params.evaluate.threshold,
         seed=0,
-        default=params.evaluate.default
-        or next((name for name in methods.BEST_FIRST if name in candidates), candidates[-1]),
+        default=params.evaluate.default or next((name for name in BEST_FIRST if name in candidates), candidates[-1]),
         candidates=candidates,
         working=WorkingSize(**params.data.size.model_dump()),
     )

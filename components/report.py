@@ -12,6 +12,7 @@ from fogline.haze.samplers import PAPER_BETA, HazeSampler
 from fogline.haze.sheet import colour_depth
 from fogline.images import read_image
 from fogline.pipeline import layout, methods, published
+from fogline.pipeline.descriptions import describe, describe_detector
 from fogline.pipeline.settings import LABELLER, Params
 from fogline.report.context import DataRow, MethodNotes, ReportContext, Strip
 from fogline.report.page import write_report
@@ -29,7 +30,7 @@ def run(params: Params) -> None:
     trained_on = [name for name in ROLES if name in used]
     leaks = {name: len(recall(layout.leaks(name))["copies"]) for name in trained_on}
     context = ReportContext(
-        detector=methods.describe_detector(params.detector),
+        detector=describe_detector(params.detector),
         generated=params.data.scenes is not None,
         methods=dict(_notes(params, results, len(source))),
         data=[DataRow(name, ROLES[name], len(sets.screened(name))) for name in trained_on]
@@ -63,7 +64,7 @@ def _notes(params: Params, results: Results, images: int) -> Iterator[tuple[str,
     for name in params.compare:
         helped = any(method.labeller for method in methods.parts(params, name))
         steps, outside = methods.total_steps(params, name, images), params.labeller.model if helped else None
-        yield name, MethodNotes(methods.describe(params.methods[name]), steps, results.milliseconds[name], outside)
+        yield name, MethodNotes(describe(params.methods[name]), steps, results.milliseconds[name], outside)
     if LABELLER in results.found:
         yield LABELLER, MethodNotes(f"{params.labeller.model}, as it comes", None, results.milliseconds[LABELLER])
     for row in params.evaluate.predictions:

@@ -12,6 +12,7 @@ from fogline.data.reading import read_dataset
 from fogline.errors import FoglineError
 from fogline.files import recall
 from fogline.pipeline import graph, inputs, layout, methods, sources
+from fogline.pipeline.descriptions import describe, describe_detector
 from fogline.pipeline.params import read_tree
 from fogline.pipeline.settings import Params
 from fogline.report.terminal import print_comparison
@@ -44,13 +45,11 @@ def plan(workspace: Path, assignments: Sequence[str]) -> Graph:
     if not stages.due:
         print("Everything is up to date.")
         return stages
-    print(f"Plan: {methods.describe_detector(params.detector)}; comparing {', '.join(params.compare)}.")
+    print(f"Plan: {describe_detector(params.detector)}; comparing {', '.join(params.compare)}.")
     work = _work(workspace, params, stages)
     for name in stages.due:
         print(f"  {name:26} {work.get(name, '')}".rstrip())
-    print(
-        f"{len(stages.upstream) - len(stages.due)} stages are up to date. DVC restores what it has made before."
-    )
+    print(f"{len(stages.upstream) - len(stages.due)} stages are up to date. DVC restores what it has made before.")
     return stages
 
 
@@ -77,7 +76,7 @@ def _work(workspace: Path, params: Params, stages: Graph) -> dict[str, str]:
         return {}
     images = _source_images(workspace, params, prepared="prepare-source" not in stages.due)
     return {
-        stage: f"{methods.own_steps(params, name, images):,} steps; {methods.describe(params.methods[name])}"
+        stage: f"{methods.own_steps(params, name, images):,} steps; {describe(params.methods[name])}"
         for stage, name in trainings.items()
     }
 

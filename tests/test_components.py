@@ -100,7 +100,9 @@ def tiny_labeller(folder):
 
 def test_every_other_method_an_outside_row_and_two_seeds_reach_the_report(files, capsys):
     methods = ["baseline", "strong", "synt", "synt-ramp", "augment", "progressive-constant", "oracle", "distilled"]
-    (files / "mine.json").write_text(json.dumps([{"file": "0000.png", "class": "car", "score": 1, "box": [1, 1, 9, 9]}]))
+    (files / "mine.json").write_text(
+        json.dumps([{"file": "0000.png", "class": "car", "score": 1, "box": [1, 1, 9, 9]}])
+    )
     assignments = [
         f"compare=[{','.join(methods)}]",
         "haze.mode=offline",

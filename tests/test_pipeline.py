@@ -88,7 +88,9 @@ def test_mlflow_holds_params_curves_scores_and_models(workspace, mlflow):
 
 def test_predict_and_score_give_the_reports_figures(workspace, tmp_path):
     truth = workspace / "scenes/fog-test"
-    fogline("predict", workspace / "models/synt", truth / "images", "--out", tmp_path / "p.json", "--draw", tmp_path / "d")
+    fogline(
+        "predict", workspace / "models/synt", truth / "images", "--out", tmp_path / "p.json", "--draw", tmp_path / "d"
+    )
     scores = json.loads(fogline("score", truth, tmp_path / "p.json", "--json"))
     assert scores == json.loads((workspace / "reports/metrics.json").read_text())["synt"]["fog"]
     assert len(list((tmp_path / "d").iterdir())) == 6

@@ -11,6 +11,7 @@ from fogline.flows.workspace import configure, create
 from fogline.pipeline import graph, methods, sources
 from fogline.pipeline.manual import settings_page
 from fogline.pipeline.params import load_params
+from fogline.pipeline.profiles import METHODS
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -82,7 +83,7 @@ def test_only_needed_stages_exist_and_a_new_method_changes_no_other(demo):
 
 
 def test_no_training_but_the_oracles_depends_on_target_or_test_labels(demo):
-    every = ",".join(methods.METHODS)
+    every = ",".join(METHODS)
     params = configure(demo, ["data.target_labels=scenes/fog-test", f"compare=[{every}]"])
     for name, entry in entries(params).items():
         if name.startswith(("train-", "adapt-", "cyclegan")):

@@ -13,7 +13,8 @@ INTRODUCTION = """\
 # Settings
 
 Every setting is in a workspace's `params.yaml`. Edit the file, or pass `--set KEY=VALUE` to `fogline init`, `plan` or
-`run`. The value is YAML: `--set 'compare=[baseline,synt]'`. A range may be one number. Defaults are the `cpu` profile's.
+`run`. The value is YAML: `--set 'compare=[baseline,synt]'`. A range may be one number. The defaults are those of the
+`cpu` profile.
 
 `make generated` writes this page from `fogline/pipeline/settings.py`.
 """
@@ -30,7 +31,9 @@ def _sections(group: type[BaseModel], key: str, seen: dict[type[BaseModel], str]
             default = "" if field.is_required() else f"`{json.dumps(field.default)}`"
             rows.append(f"| `{name}` | {default} | {field.description} |")
     if rows:
-        yield "\n".join([f"## `{key}`" if key else "## Top level", "", "| Setting | Default | Meaning |", "|---|---|---|", *rows])
+        yield "\n".join(
+            [f"## `{key}`" if key else "## Top level", "", "| Setting | Default | Meaning |", "|---|---|---|", *rows]
+        )
     for inner, inner_key in below:
         if inner in seen:
             yield f"`{inner_key}` takes the settings of `{seen[inner]}`."

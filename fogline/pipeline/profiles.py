@@ -1,11 +1,32 @@
-"""Profiles: what each changes in the defaults, which are the `cpu` profile's."""
+"""The methods that fogline ships, and the profiles: what each changes in the defaults of `settings`."""
 
 from typing import Any
 
 from ..depth.estimators import DEFAULT_HUB_MODEL
-from .methods import METHODS
 
 Tree = dict[str, Any]
+
+_ADAPTED = {"start": "baseline", "length": 0.4, "rate": 0.5}
+_STAGE_TWO = _ADAPTED | {"start": "stage1", "labelled": ["translated"], "align": "target"}
+_TAUGHT = {"start": "burn-in", "length": 1.2, "rate": 0.5, "haze": "weather", "augmentation": "strong", "teacher": True}
+
+METHODS: dict[str, dict[str, Any]] = {
+    "baseline": {},
+    "synt": {"haze": "depth"},
+    "synt-random": {"haze": "random"},
+    "synt-ramp": {"haze": "ramp"},
+    "direct": _ADAPTED | {"align": "target"},
+    "augment": _ADAPTED | {"labelled": ["source", "translated"], "align": "target"},
+    "stage1": _ADAPTED | {"length": 0.15, "rate": 0.2, "align": "translated"},
+    "progressive": _STAGE_TWO | {"weighting": "discriminator"},
+    "progressive-unweighted": _STAGE_TWO,
+    "progressive-constant": _STAGE_TWO | {"weighting": "constant"},
+    "oracle": _ADAPTED | {"labelled": ["target-labels"]},
+    "strong": {"length": 2.8, "augmentation": "strong"},
+    "burn-in": {"length": 1.6, "haze": "weather", "augmentation": "strong"},
+    "fogline": _TAUGHT,
+    "distilled": _TAUGHT | {"labeller": True},
+}
 
 
 def merged(base: Tree, change: Tree) -> Tree:

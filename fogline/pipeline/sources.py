@@ -40,7 +40,7 @@ def _read(module: str) -> tuple[bytes, frozenset[str]]:
     tree = ast.parse(_file(module).read_bytes())
     names = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.level:
+        if isinstance(node, ast.ImportFrom) and (node.level or (node.module or "").startswith("fogline.")):
             base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
             names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
     ours = frozenset(name for name in names if name not in _PLUMBING and name != "fogline" and _file(name).is_file())
