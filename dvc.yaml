@@ -10,9 +10,9 @@ stages:
     - code/source_haze.txt
     - code/depth.txt
     - code/haze.txt
+    - code/train.txt
     - code/cyclegan.txt
     - code/translate.txt
-    - code/train.txt
     - code/predict.txt
     - code/evaluate.txt
     - code/features.txt
@@ -97,26 +97,6 @@ stages:
     params: [seed, haze]
     outs:
     - haze
-  cyclegan:
-    cmd: sh .fogline/stage cyclegan
-    deps:
-    - code/cyclegan.txt
-    - data/source
-    - leaks/source.json
-    - data/target
-    - leaks/target.json
-    params: [seed, cyclegan]
-    outs:
-    - translation/cyclegan.safetensors
-  translate:
-    cmd: sh .fogline/stage translate
-    deps:
-    - code/translate.txt
-    - data/source
-    - translation/cyclegan.safetensors
-    outs:
-    - data/translated
-    - translation/weights.json
   train-baseline:
     cmd: sh .fogline/stage train baseline
     deps:
@@ -141,6 +121,26 @@ stages:
     outs:
     - models/synt
     - runs/synt.json
+  cyclegan:
+    cmd: sh .fogline/stage cyclegan
+    deps:
+    - code/cyclegan.txt
+    - data/source
+    - leaks/source.json
+    - data/target
+    - leaks/target.json
+    params: [seed, cyclegan]
+    outs:
+    - translation/cyclegan.safetensors
+  translate:
+    cmd: sh .fogline/stage translate
+    deps:
+    - code/translate.txt
+    - data/source
+    - translation/cyclegan.safetensors
+    outs:
+    - data/translated
+    - translation/weights.json
   adapt-stage1:
     cmd: sh .fogline/stage train stage1
     deps:
@@ -314,6 +314,6 @@ stages:
     - predictions/progressive
     - predictions/synt
     - translation/weights.json
-    params: [compare, methods, detector, train, haze, labeller, report, data.scenes]
+    params: [compare, methods, detector, train, depth, haze, labeller, report, data.scenes]
     outs:
     - reports/index.html

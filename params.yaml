@@ -29,7 +29,7 @@ data:
     target: 120                   # Foggy scenes without labels.
     test: 80                      # Foggy, labelled scenes.
 depth:
-  estimator: geometry             # `geometry`, `monodepth2`, a hub model's name, or a folder of depth maps or of a model.
+  estimator: geometry             # `geometry`, `ramp`, `monodepth2`, a hub model's name, or a folder of depth maps or of a model.
 haze:
   beta: [1.0, 3.0]                # The paper's density, on unitless depth.
   visibility: null                # In metres, on metric depth. When set, it takes the place of `beta`.

@@ -44,6 +44,7 @@ def run(params: Params) -> None:
             for name, count in leaks.items()
             if count
         ],
+        notes=[f"Depth comes from {params.depth.estimator}."],
         paper=params.report.paper and published.paper(params.report.paper, next(iter(params.data.test), None)),
         strips=[_strip(params, source, translated, len(source) * (2 * i + 1) // (2 * STRIPS)) for i in range(STRIPS)],
         sets=results.sets,

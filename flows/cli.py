@@ -37,6 +37,7 @@ Depth = Annotated[
 In = Annotated[Path, Argument(metavar="IN", help="A data set or a folder of images.")]
 Out = Annotated[Path, Argument(metavar="OUT", help="A new folder.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="DIR/models/METHOD, or an MLflow URI.")]
+Threshold = Annotated[float | None, Option(min=0, max=1, help="The least score that is shown. Default: 0.25.")]
 Seed = Annotated[int, Option(min=0)]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 
@@ -158,7 +159,7 @@ def predict(
     images: Annotated[Path, Argument(metavar="IMAGES", help="A folder or one image.")],
     out: Annotated[Path, Option(metavar="FILE", help="The JSON file to write.")],
     draw: Annotated[Path | None, Option(metavar="DIR", help="Also draw the boxes.")] = None,
-    threshold: Annotated[float | None, Option(min=0, max=1, help="For drawing. Default: 0.25.")] = None,
+    threshold: Threshold = None,
     device: Device = "auto",
 ) -> None:
     """Find objects in images."""
@@ -206,6 +207,7 @@ def score(
 def export(
     model: Model,
     out: Annotated[Path, Argument(metavar="FILE.onnx")],
+    threshold: Threshold = None,
 ) -> None:
     """Write a model as ONNX, with resizing and suppression inside."""
     from fogline.detection.export import export_onnx
@@ -213,7 +215,7 @@ def export(
     from .models import model_folder
 
     with model_folder(model) as folder:
-        export_onnx(folder, out)
+        export_onnx(folder, out, threshold)
 
 
 @app.command("set-aside")

@@ -1,6 +1,7 @@
 """Checks of new settings against the user's files, before anything is written or any long work starts."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -19,7 +20,7 @@ from fogline.pipeline.settings import Input, Params
 MAY_BE_PATHS = (("depth", "estimator"), ("detector", "weights"), ("labeller", "model"))
 
 
-def settle(tree: Any, workspace: Path, before: Any) -> Params:
+def settle(tree: Any, workspace: Path, before: Any, may_use_ramp: bool = False) -> Params:
     """Check `tree`, make the paths that it gains over `before` absolute, and note what else each new set reads."""
     params = validated(tree)
     for keys in _path_keys(params):
@@ -28,7 +29,7 @@ def settle(tree: Any, workspace: Path, before: Any) -> Params:
     changed = not before or any(tree.get(group) != before.get(group) for group in ("data", "depth"))
     problems = list(_missing(params, workspace))
     if changed and not problems and not params.data.scenes:
-        problems = list(_unusable(tree, params, workspace))
+        problems = list(_unusable(tree, params, workspace, may_use_ramp))
     if problems:
         raise FoglineError("\n".join(dict.fromkeys(problems)))
     return validated(tree)
@@ -64,7 +65,7 @@ def _anchor(tree: Any, before: Any, keys: tuple[str, ...], params: Params) -> No
     if not value or value == _at(before, keys) or (params.data.scenes and value.startswith("scenes/")):
         return
     path = Path(value).expanduser()
-    if keys not in MAY_BE_PATHS or (path.exists() and value not in ("geometry", "monodepth2")):
+    if keys not in MAY_BE_PATHS or (path.exists() and value not in ("geometry", "ramp", "monodepth2")):
         _at(tree, keys[:-1])[keys[-1]] = os.path.abspath(path)  # noqa: PTH100  (a link keeps its own name)
 
 
@@ -86,7 +87,7 @@ def _missing(params: Params, workspace: Path) -> Iterator[str]:
         yield 'Hub models need transformers. Install fogline with its "hub" extra: pip install ".[hub]" in its folder.'
 
 
-def _unusable(tree: Any, params: Params, workspace: Path) -> Iterator[str]:
+def _unusable(tree: Any, params: Params, workspace: Path, may_use_ramp: bool) -> Iterator[str]:
     """Reads labels and image headers, as `prepare` will."""
     data, class_map = params.data, inputs.class_map(params.data)
     roles = {id(given): role for role, given in inputs.labelled_inputs(data).values()}
@@ -106,7 +107,11 @@ def _unusable(tree: Any, params: Params, workspace: Path) -> Iterator[str]:
         dataset.require_usable()
         if given is data.source:
             class_map = class_map.resolved(dataset.classes)
-            _check_source(*inputs.split_source(class_map.apply(dataset), data), params)
+            train, test = inputs.split_source(class_map.apply(dataset), data)
+            if not any(len(labels.objects()) for labels in train.labels):
+                raise FoglineError("the images to train on hold no object of the classes. Check --class and the split.")
+            if params.depth.estimator == "geometry":
+                _check_cues(train, test, tree if may_use_ramp else None)
         elif class_map.names:
             labelled = class_map.apply(dataset)
             chosen = inputs.chosen(labelled.photos, given, roles[id(given)], data.split_seed)
@@ -124,13 +129,17 @@ def _problem(key: str, check: Callable[[], None]) -> Iterator[str]:
         yield f"{key}: {error}"
 
 
-def _check_source(train: LabelledSet, test: LabelledSet, params: Params) -> None:
-    if not any(len(labels.objects()) for labels in train.labels):
-        raise FoglineError("the images to train on hold no object of the classes. Check --class and the split.")
-    if params.depth.estimator == "geometry":
+def _check_cues(train: LabelledSet, test: LabelledSet, tree: Any) -> None:
+    """Without a cue for geometry, a `tree` that is given takes the ramp, and the user is told."""
+    try:
         geometry = Geometry(train)
         for photo in test.photos:
             geometry.plane(photo)
+    except FoglineError as error:
+        if tree is None:
+            raise
+        tree["depth"]["estimator"], tree["source_haze"]["visibilities"] = "ramp", []
+        print(f"{error}\nUntil then depth.estimator is `ramp`: haze just thickens towards the top.", file=sys.stderr)
 
 
 def _check_objects(labelled: LabelledSet, dataset: Dataset) -> None:

@@ -1,7 +1,7 @@
 """Making a workspace, and changing its settings."""
 
 import copy
-import os
+import re
 import shutil
 import subprocess
 import sys
@@ -74,7 +74,8 @@ def create(
         ]
     tree = stored.commented(stored.validated(tree))
     stored.assign(tree, assignments)
-    params = preflight.settle(tree, folder, None)
+    asks_for_depth = any(re.match(r"depth|.*visibility=", assignment) for assignment in assignments)
+    params = preflight.settle(tree, folder, None, may_use_ramp=not asks_for_depth)
 
     with atomic(folder) as partial:
         partial.mkdir()
@@ -131,5 +132,5 @@ def _named(option: str, values: Sequence[str]) -> dict[str, str]:
             raise FoglineError(f"{option} {value} lacks a name or a path. Write NAME=PATH, as in fog=photos/fog.")
         if name in sets:
             raise FoglineError(f"{option} names two sets {name}. Give each its own name.")
-        sets[name] = os.fspath(path)
+        sets[name] = path
     return sets

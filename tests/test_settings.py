@@ -145,3 +145,11 @@ def test_the_command_line_explains_a_mistake_without_a_traceback(tmp_path, kitti
     assert "already exists" in fogline("init", kitti, fails=True)
     assert "is not a fogline model" in fogline("predict", tmp_path, kitti, "--out", tmp_path / "p.json", fails=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_without_a_cue_for_geometry_init_says_so(tmp_path, capsys):
+    trees.write_voc(tmp_path / "parts", names=("bolt", "nut"))
+    assert create(tmp_path / "ws", "cpu", tmp_path / "parts").depth.estimator == "ramp"
+    assert "no cue" in capsys.readouterr().err
+    with pytest.raises(FoglineError, match="no cue"):
+        configure(tmp_path / "ws", ["depth.estimator=geometry"])

@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
-from ..data.model import LabelledSet
+import numpy as np
+
+from ..data.model import LabelledSet, Labels, Photo
 from ..errors import FoglineError
+from ..images import Image
 from .geometry import Geometry
-from .maps import Metres, load_depth
+from .maps import Disparity, Metres, load_depth
 from .protocol import DepthEstimator
 from .scaling import Scaled
 from .stored import StoredDepth
@@ -18,7 +21,7 @@ METRIC_HUB_MODEL = "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf"  #
 def open_estimator(
     spec: str, labelled: LabelledSet | None, *, metric: bool = False, device: str = "auto"
 ) -> DepthEstimator:
-    """`spec` is geometry, monodepth2, a hub model's name, or a folder of depth maps or of either network's weights.
+    """`spec` is geometry, ramp, monodepth2, a hub model's name, or a folder of depth maps or of a network's weights.
 
     `labelled` gives geometry its ground plane. With `metric`, every map is `Metres`, scaled by that plane if need be.
     """
@@ -37,8 +40,16 @@ def open_estimator(
         ) from error
 
 
+def _ramp(photo: Photo, image: Image, labels: Labels | None) -> Disparity:
+    """The top is far and the bottom near: all that can be assumed without a cue."""
+    height, width = image.shape[:2]
+    return Disparity(np.repeat(np.linspace(0, 1, height, dtype=np.float32)[:, None], width, axis=1))
+
+
 def _open(spec: str, labelled: LabelledSet | None, device: str) -> tuple[DepthEstimator, bool]:
     """The estimator, and whether it gives metres. The networks are imported late, since torch is slow to load."""
+    if spec == "ramp":
+        return _ramp, False
     folder = Path(spec)
     if spec == "monodepth2" or any((folder / name).is_file() for name in ("encoder.pth", "depth.pth")):
         from .monodepth2 import Monodepth2

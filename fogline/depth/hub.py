@@ -28,7 +28,7 @@ UNUSED = "fusion_stage.layers.0.residual_layer1"  # never run in DPT, so some pu
 class HubDepth:
     def __init__(self, name: str, device: str = "auto") -> None:
         if not find_spec("transformers"):
-            raise FoglineError(f"The depth model {name} needs transformers. Run: pip install 'fogline[hub]'")
+            raise FoglineError(f"The depth model {name} needs transformers. Install fogline with its `hub` extra.")
         from transformers import AutoConfig, AutoImageProcessor, AutoModelForDepthEstimation
 
         self.hardware = Hardware.choose(device, "float32")  # 16-bit floats would show as bands in the haze

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -32,7 +33,7 @@ class FlatCandidates(nn.Module):
         return boxes.expand(-1, -1, scores.shape[2], -1).flatten(0, 2), scores.flatten()
 
 
-def export_onnx(model_folder: Path, out: Path) -> None:
+def export_onnx(model_folder: Path, out: Path, threshold: float | None = None) -> None:
     """Input `image`: uint8 RGB (height, width, 3) of any size. Outputs `boxes` in its pixels, `scores` and `classes`.
 
     The metadata's `classes` is the JSON list of names that those index.
@@ -40,6 +41,8 @@ def export_onnx(model_folder: Path, out: Path) -> None:
     if out.suffix != ".onnx" or out.is_dir():
         raise FoglineError(f"{out} is not the name of an ONNX file. Give one that ends in .onnx and is no folder.")
     model = Model.load(model_folder)
+    if threshold is not None:
+        model = replace(model, threshold=threshold)
     try:
         with atomic(out) as partial:
             partial.write_bytes(_assemble(model).SerializeToString())

@@ -12,6 +12,7 @@ from ..data.model import Detections, Photo
 from ..errors import FoglineError
 from ..hardware import Hardware
 from ..images import Image, resize
+from .folding import folded
 from .protocol import Detector
 from .stored import Model
 from .suppression import SCORE_FLOOR, suppress
@@ -39,7 +40,7 @@ def detect(
     # On a CPU, a batch gains nothing and pushes the feature maps out of the cache.
     batch_size = 1 if hardware.device.type == "cpu" else 16
     for _, alike in groupby(images, padded_shape):
-        while batch := list(islice(alike, batch_size)):  # noqa: B031
+        while batch := list(islice(alike, batch_size)):
             with torch.no_grad(), hardware.autocast():
                 boxes, scores = detector.candidates(hardware.send_images(pad(batch)))
             for image, its_boxes, its_scores in zip(batch, boxes, scores, strict=True):
@@ -55,7 +56,7 @@ class Predictor:
         self.model, self.hardware = model, hardware
         self.classes = model.classes
         self.threshold = model.threshold if threshold is None else threshold
-        hardware.place(model.detector).eval()
+        self.detector = hardware.place(folded(model.detector, hardware.dtype))
 
     def __call__(self, image: Image) -> Detections:
         """Boxes above the threshold, in the pixels of `image`: uint8 RGB, (height, width, 3)."""
@@ -69,7 +70,7 @@ class Predictor:
         """Every box that evaluation scores, in each photo's own pixels. An image may be at working size already."""
         sizes = [self.model.size.of(photo.width, photo.height) for photo in photos]
         working = (resize(image, *size) for image, size in zip(images, sizes, strict=True))
-        found = detect(self.model.detector, working, self.hardware, self.model.architecture.nms_iou)
+        found = detect(self.detector, working, self.hardware, self.model.architecture.nms_iou)
         for photo, (width, height), detections in zip(photos, sizes, found, strict=True):
             yield detections.scaled(photo.width / width, photo.height / height)
 

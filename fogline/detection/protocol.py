@@ -58,5 +58,5 @@ class Detector(nn.Module, ABC):
     def candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Before suppression: boxes (B, N, C, 4), or (B, N, 1, 4) where classes share them, and scores (B, N, C)."""
 
-    def freeze_stem(self) -> None:  # noqa: B027
+    def freeze_stem(self) -> None:
         """Stop training the backbone up to stride 4, where a backward pass costs most and changes least."""

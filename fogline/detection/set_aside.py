@@ -40,7 +40,7 @@ def set_aside(predictor: Predictor, images: Path, out: Path, count: int) -> int:
     photos = [photos[index] for index in select(photos, None, {}, max(count, MOST_CANDIDATES), seed=0)]
     model = predictor.model
     working = (resize(image, *model.size.of(image.shape[1], image.shape[0])) for image in load_images(photos))
-    vectors = embed(model.detector, track(working, len(photos), "choosing"), predictor.hardware)
+    vectors = embed(predictor.detector, track(working, len(photos), "choosing"), predictor.hardware)
     photos = [photos[index] for index in varied(vectors, count)]
     with atomic(out) as partial:
         labels = []

@@ -51,11 +51,12 @@ def stages(params: Params) -> list[Stage]:
         found.append(Stage("haze", ["haze"], [layout.images("source"), layout.DEPTH], ["seed", "haze"], [layout.HAZE]))
     if methods.uses_labeller(params):
         found += _labelling(params)
+    trainings = [_training(params, name, repeat) for repeat in range(params.repeats) for name in methods.needed(params)]
     if "translated" in used:
-        found += _translating()
-    for repeat in range(params.repeats):
-        found += [_training(params, name, repeat) for name in methods.needed(params)]
-    return [*found, *_judging(params)]
+        # As late as it may be, so that starting weights that cannot be had are met before its long training.
+        first = next(index for index, stage in enumerate(trainings) if layout.images("translated") in stage.deps)
+        trainings[first:first] = _translating()
+    return [*found, *trainings, *_judging(params)]
 
 
 def components(params: Params) -> list[str]:
@@ -202,5 +203,5 @@ def _judging(params: Params) -> Iterator[Stage]:
     shown += [path for name in used for path in _screened(name)]
     shown += [layout.IMPORTANCE] if "translated" in used else []
     shown += [layout.DEPTH] if any(method.haze != "none" for method in needed) else []
-    keys = ["compare", "methods", "detector", "train", "haze", "labeller", "report", "data.scenes"]
+    keys = ["compare", "methods", "detector", "train", "depth", "haze", "labeller", "report", "data.scenes"]
     yield Stage("report", ["report"], sorted(shown, key=str), keys, [layout.REPORT])

@@ -156,6 +156,8 @@ def _data_problems(params: Params) -> Iterator[str]:
             yield f"compare: {name} needs unlabelled target images. Add --set data.target=PATH, or leave it out."
         if methods.is_oracle(params, name) and not data.target_labels:
             yield f"compare: {name} needs a labelled target. Add --set data.target_labels=PATH, or leave it out."
+    if data.scenes and not data.source.path.startswith("scenes/"):
+        yield "data.source is your own, but data.scenes marks this as the demo. Use `fogline init --source` instead."
     names = [name.casefold() for name in (*RESERVED_SETS, *data.val, *data.test)]
     for name in (*data.val, *data.test):
         if names.count(name.casefold()) > 1 or name.startswith("visibility-"):

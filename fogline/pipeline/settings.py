@@ -103,7 +103,7 @@ class Data(Group):
 
 class Depth(Group):
     estimator: str = "geometry"
-    """`geometry`, `monodepth2`, a hub model's name, or a folder of depth maps or of a model."""
+    """`geometry`, `ramp`, `monodepth2`, a hub model's name, or a folder of depth maps or of a model."""
 
 
 class Sampler(Group):
@@ -213,7 +213,7 @@ class Augmentation(Group):
 
 
 STRONG = Augmentation(
-    scale=(0.5, 2.4), stretch=(0.85, 1.7), tilt=5, exposure=1.6, saturation=1.8, contrast=1.6, hue=0.1,
+    scale=(0.4, 2.2), stretch=(0.85, 1.6), tilt=5, exposure=1.6, saturation=1.8, contrast=1.6, hue=0.1,
     grey=0.1, blur=0.3, noise=0.3,
 )  # fmt: skip
 
