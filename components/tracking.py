@@ -35,7 +35,7 @@ def _connect() -> None:
 
 def _flat(tree: Mapping[str, Any], separator: str, prefix: str = "") -> dict[str, Any]:
     """Nested values under keys that MLflow accepts, whatever the user has named a class."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = prefix + re.sub(r"[^\w -]", lambda unsafe: f"_{ord(unsafe[0]):x}_", key)[:100]
         flat |= _flat(value, separator, name + separator) if isinstance(value, Mapping) else {name: value}

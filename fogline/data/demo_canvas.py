@@ -27,7 +27,7 @@ def shade(colour: Colour, factor: float) -> Colour:
 
 def pick(rng: np.random.Generator, palette: Sequence[Colour], spread: float = 10) -> Colour:
     """One of the palette's colours, a little changed."""
-    return (palette[rng.integers(len(palette))] + rng.uniform(-spread, spread, 3)).tolist()
+    return (palette[int(rng.integers(len(palette)))] + rng.uniform(-spread, spread, 3)).tolist()
 
 
 def patches(rng: np.random.Generator, columns: int, rows: int, height: int = HEIGHT) -> NDArray[np.float32]:

@@ -99,4 +99,4 @@ def _fill(groups: Mapping[str, list[int]], seed: int, wanted: float) -> list[int
         if len(held_out) + size / 2 < wanted and size < left:
             held_out += groups[name]
             left -= size
-    return sorted(held_out or min((groups[name] for name in order), key=len))
+    return sorted(held_out or groups[min(order, key=lambda name: len(groups[name]))])

@@ -73,7 +73,7 @@ def fill_missing(values: Values) -> Values:
     _, nearest = cv2.distanceTransformWithLabels(
         (~measured).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return values[measured][nearest - 1]
+    return values[measured][np.asarray(nearest, np.int32) - 1]
 
 
 def save_depth(path: Path, depth: DepthMap) -> None:
@@ -105,7 +105,7 @@ def load_depth(path: Path) -> DepthMap:
 
 def _load_array(path: Path) -> Metres:
     # Mapped, so that a header which overstates the size is refused without allocating it.
-    array = np.lib.format.open_memmap(path, mode="r")
+    array: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     if array.ndim > 2 and sum(side > 1 for side in array.shape) == 2:
         array = array.squeeze()
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "fiu":

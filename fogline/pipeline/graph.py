@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import CommentedMap
+from ruamel.yaml.comments import CommentedMap
 
 from . import layout, methods
 from .params import commented, parse_yaml, write_yaml
@@ -92,12 +92,12 @@ def _screened(name: str) -> list[Path]:
     return [layout.images(name), layout.leaks(name)]
 
 
-def _local(name: str | None) -> list[str]:
+def _local(name: str | None) -> list[Path]:
     """A setting that may name a model or a URL is a dependency only if it is a path, which is stored absolute."""
-    return [name] if name and Path(name).is_absolute() else []
+    return [Path(name)] if name and Path(name).is_absolute() else []
 
 
-def _depth_files(params: Params) -> list[str]:
+def _depth_files(params: Params) -> list[Path]:
     return _local(params.depth.estimator)
 
 
@@ -106,7 +106,7 @@ def _preparing(params: Params, trained_on: Sequence[str]) -> Iterator[Stage]:
 
     def prepare(name: str, given: Input | None, keys: list[str], deps: list[Path], outs: list[Path]) -> Stage:
         assert given
-        reads = [given.path, *given.also_reads, *deps]
+        reads = [*map(Path, [given.path, *given.also_reads]), *deps]
         return Stage(f"prepare-{name}", ["prepare", name], reads, [*keys, "data.size", "data.split_seed"], outs)
 
     if data.scenes:

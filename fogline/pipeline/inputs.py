@@ -8,8 +8,12 @@ from ..data.model import LabelledSet, Photo
 from ..data.splits import select, train_test
 from .settings import Data, Input
 
-# What `split: auto` takes: the first of these that the data set has.
-SPLITS = {"target": ("train",), "val": ("val", "train"), "test": ("test", "val")}
+# What `split: auto` takes: the first of these that the data set has. Photos that no list names are new to a target.
+SPLITS: dict[str, list[set[str | None]]] = {
+    "target": [{"train", None}],
+    "val": [{"val"}, {"train"}],
+    "test": [{"test"}, {"val"}],
+}
 
 
 def class_map(data: Data) -> ClassMap:
@@ -24,11 +28,13 @@ def labelled_inputs(data: Data) -> dict[str, tuple[str, Input]]:
 
 
 def chosen(photos: Sequence[Photo], given: Input, role: str, seed: int) -> list[int]:
-    split: str | None = given.split
-    if split in ("auto", "all"):
-        present = {photo.split for photo in photos}
-        split = next((name for name in SPLITS.get(role, ()) if name in present and split == "auto"), None)
-    return select(photos, split, given.tags, given.limit, seed)
+    """Ascending indices of the photos that a set of this role takes."""
+    part = list(range(len(photos)))
+    if given.split == "auto":
+        choices = ([index for index in part if photos[index].split in splits] for splits in SPLITS.get(role, ()))
+        part = next(filter(None, choices), part)
+    split = None if given.split in ("auto", "all") else given.split
+    return [part[index] for index in select([photos[index] for index in part], split, given.tags, given.limit, seed)]
 
 
 def subset(data: LabelledSet, indices: Sequence[int]) -> LabelledSet:

@@ -7,7 +7,9 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from ..errors import FoglineError
@@ -23,7 +25,7 @@ def _yaml() -> YAML:
     # ruamel reads YAML 1.2, as DVC does; PyYAML would take 1e-4 for a string.
     yaml = YAML()
     yaml.width = 4096
-    yaml.representer.ignore_aliases = lambda _: True  # type: ignore[method-assign]
+    yaml.representer.ignore_aliases = lambda _: True
     yaml.representer.add_representer(type(None), lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
     return yaml
 

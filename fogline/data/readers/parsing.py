@@ -75,7 +75,8 @@ def read_xml(path: Path) -> Element:
 
 def read_yaml(path: Path) -> Any:
     """Lists, mappings and strings only: a class called `no` or `007` stays as written, and tags build nothing."""
-    from ruamel.yaml import YAML, YAMLError, events
+    from ruamel.yaml import YAML, events
+    from ruamel.yaml.error import YAMLError
 
     text = read_text(path, MAX_YAML_BYTES)
     try:
