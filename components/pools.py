@@ -8,7 +8,7 @@ from fogline.data.prepared import load_labels, load_photos
 from fogline.data.reading import read_dataset
 from fogline.depth.maps import Metres, load_depth
 from fogline.files import recall
-from fogline.haze.samplers import PAPER_BETA, HazeSampler
+from fogline.haze.samplers import HazeSampler
 from fogline.pipeline import layout
 from fogline.pipeline.settings import Method, Params
 from fogline.training.loop import Teacher
@@ -36,8 +36,8 @@ def _hazed(source: Pool, params: Params, method: Method) -> list[Pool]:
     depth = [sets.depth_file(photo) for photo in source.data.photos]
     if method.haze == "weather":
         in_metres = isinstance(load_depth(depth[0]), Metres)
-        density = (weather.visibility, None) if in_metres else (None, PAPER_BETA)
-        return [replace(source, haze=OnlineHaze(depth, HazeSampler(*density, weather.airlight), weather.share, True))]
+        fog = HazeSampler.of(weather.visibility if in_metres else None, airlight=weather.airlight)
+        return [replace(source, haze=OnlineHaze(depth, fog, weather.share, weather=True))]
     if method.haze == "depth" and haze.mode == "offline":
         allowed = {photo.name for photo in source.data.photos}
         copies = [photo for photo in load_photos(layout.HAZE) if photo.name in allowed]

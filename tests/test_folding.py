@@ -13,7 +13,7 @@ from fogline.detection.protocol import Architecture
         ("yolov4", "cs3darknet_focus_s", False),
         ("yolov4", "test_efficientnet", True),
         ("yolov4-tiny", "cspdarknet53", False),
-        ("faster-rcnn", "test_resnet", False),
+        ("faster-rcnn", "test_resnet", True),
     ],
 )
 def test_folding_changes_no_feature(family, backbone, norms_left):

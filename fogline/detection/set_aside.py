@@ -27,8 +27,8 @@ def varied(vectors: np.ndarray, count: int) -> list[int]:
     points = ((vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)).astype(np.float32)
     cv2.setRNGSeed(0)
     criteria = (cv2.TERM_CRITERIA_MAX_ITER, 30, 0.0)
-    _, clusters, centres = cv2.kmeans(points, count, np.empty(0), criteria, 3, cv2.KMEANS_PP_CENTERS)
-    clusters = clusters.ravel()
+    _, numbers, centres = cv2.kmeans(points, count, np.empty(0), criteria, 3, cv2.KMEANS_PP_CENTERS)
+    clusters = np.asarray(numbers, np.int64).ravel()
     distances = np.linalg.norm(points - centres[clusters], axis=1)
     return sorted(int(np.where(clusters == each, distances, np.inf).argmin()) for each in np.unique(clusters))
 
