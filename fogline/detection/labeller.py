@@ -44,10 +44,10 @@ class Labeller:
         """In the photo's own pixels."""
         image = resize(image, *self.size.of(photo.width, photo.height))
         inputs = self.processor(images=image, do_resize=False, input_data_format="channels_last", return_tensors="pt")
-        with self.hardware.autocast():
-            outputs = self.model(**inputs.to(self.hardware.device))
-        outputs.logits, outputs.pred_boxes = outputs.logits.float().cpu(), outputs.pred_boxes.float().cpu()
+        # No autocast: these models give boxes as shares of the image, which bfloat16 would round by several pixels.
+        outputs = self.model(**inputs.to(self.hardware.device))
         (found,) = self.processor.post_process_object_detection(outputs, SCORE_FLOOR, [(photo.height, photo.width)])
+        found = {name: values.cpu() for name, values in found.items()}
         classes = self.table[found["labels"]]
         boxes, scores, classes = (values[classes >= 0] for values in (found["boxes"], found["scores"], classes))
         kept = batched_nms(boxes, scores, classes, MERGED_IOU)[:MOST_DETECTIONS]
