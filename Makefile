@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow lint generated
+.PHONY: run test test-slow lint generated bench services
 
 run: $(INSTALLED)
 	$(BIN)/fogline run
@@ -17,6 +17,22 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# GROUPS picks tables; PEER_YOLOV4 and PEER_CYCLEGAN name folders that hold those two peers. See docs/speed.md.
+bench: .venv-peers/.installed
+	.venv-peers/bin/python -m benchmarks $(GROUPS)
+
+.venv-peers/.installed: benchmarks/peers.txt $(INSTALLED)
+	$(PYTHON) -m venv .venv-peers
+	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/*/site-packages)')" \
+	  > $$(echo .venv-peers/lib/*/site-packages)/project.pth
+	.venv-peers/bin/pip install --quiet --no-deps --requirement benchmarks/peers.txt
+	touch $@
+
+# The services of infra/compose.yaml, as local processes. PostgreSQL and SeaweedFS must be on PATH.
+services: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[services]'
+	$(BIN)/python infra/services.py
 
 # The demo's workspace files and the settings page follow from the code.
 generated: $(INSTALLED)

@@ -17,6 +17,7 @@ stages:
     - code/evaluate.txt
     - code/features.txt
     - code/report.txt
+    - code/publish.txt
   scenes:
     cmd: sh .fogline/stage scenes
     deps:
@@ -132,6 +133,7 @@ stages:
     params: [seed, cyclegan]
     outs:
     - translation/cyclegan.safetensors
+    - runs/cyclegan.json
   translate:
     cmd: sh .fogline/stage translate
     deps:
@@ -266,10 +268,6 @@ stages:
     - predictions/synt
     - predictions/progressive
     - predictions/fogline
-    - runs/baseline.json
-    - runs/synt.json
-    - runs/progressive.json
-    - runs/fogline.json
     params: [compare, repeats, evaluate, data.val, data.test, data.size]
     outs:
     - evaluation/comparison.json
@@ -317,3 +315,36 @@ stages:
     params: [compare, methods, detector, train, depth, haze, labeller, report, data.scenes]
     outs:
     - reports/index.html
+    - reports/pictures
+  publish:
+    cmd: sh .fogline/stage publish
+    deps:
+    - code/publish.txt
+    - evaluation/comparison.json
+    - reports/index.html
+    - reports/pictures
+    - models/baseline
+    - runs/baseline.json
+    - models/synt
+    - runs/synt.json
+    - translation/cyclegan.safetensors
+    - runs/cyclegan.json
+    - models/stage1
+    - runs/stage1.json
+    - models/progressive
+    - runs/progressive.json
+    - models/burn-in
+    - runs/burn-in.json
+    - models/fogline
+    - runs/fogline.json
+    params: [mlflow]
+plots:
+- loss:
+    x: step
+    y:
+      runs/baseline.json: loss
+      runs/synt.json: loss
+      runs/stage1.json: loss
+      runs/progressive.json: loss
+      runs/burn-in.json: loss
+      runs/fogline.json: loss

@@ -3,9 +3,13 @@ seed: 0                           # Of starting weights, batches and haze.
 repeats: 1                        # Train each method with this many seeds, and report their mean and spread.
 compare: [baseline, synt, progressive, fogline] # The methods to train and report.
 compute:
-  device: auto                    # `auto`, `cpu`, `cuda` or `cuda:N`. Changing it reruns nothing.
-  precision: auto                 # `auto` is 16 bits where the hardware has them. Changing it reruns nothing.
+  device: auto                    # `auto`, `cpu`, `cuda` or `cuda:N`. No setting of this group reruns anything.
+  precision: auto                 # `auto` is 16 bits where the hardware has them.
   cache_gb: 2.0                   # Memory for decoded images during training.
+  checkpoint_seconds: 60.0        # How often a training saves the state from which it would resume.
+  side_by_side: null              # Stages at once; null for one to each GPU, one on a CPU, or eight on a work pool.
+  processes: 1                    # That share each detector's training, under torchrun: one to a GPU.
+  work_pool: null                 # A Prefect work pool, whose workers run the heavy stages.
 data:
   source:                         # The labelled clear-weather images.
     path: scenes/clear
@@ -199,3 +203,5 @@ evaluate:
   predictions: {} # Rows for other detectors: `{row: {set: predictions file}}`.
 report:
   paper: null                     # The experiment whose published figures stand beside ours.
+mlflow:
+  name: fogline                   # Of the experiment and the registered model. On a shared server, give each project its own.

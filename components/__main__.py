@@ -2,54 +2,43 @@
 
 import os
 import sys
-import threading
 import time
-from importlib import import_module
 from pathlib import Path
 
 import psutil
 
-from fogline.errors import FoglineError
-from fogline.pipeline.environment import switch_off_telemetry
-from fogline.pipeline.params import load_params
+from fogline.pipeline.environment import WARM_ADDRESS
+
+from . import warm
 
 
-def _end_with_starters() -> None:
-    """A stage that outlived a killed DVC would write its outputs beside the next run's."""
-    starters = []
-    for parent in psutil.Process().parents():
-        starters.append(parent)
-        if any(Path(word).name == "dvc" for word in parent.cmdline()[:4]):
-            break
-    else:
-        return
-    if flow := os.environ.get("FOGLINE_FLOW_PID"):
-        starters.append(psutil.Process(int(flow)))
-
-    def watch() -> None:
-        try:
-            while all(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in starters):
-                time.sleep(0.5)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _starters() -> list[psutil.Process]:
+    """The processes above this one, up to DVC; or just its parent."""
+    above = psutil.Process().parents()
+    for count, process in enumerate(above[:3], 1):
+        if any(Path(word).name == "dvc" for word in process.cmdline()[:4]):
+            return above[:count]
+    return above[:1]
 
 
-def main(component: str, *arguments: str) -> None:
-    switch_off_telemetry()
-    _end_with_starters()
+def main(arguments: list[str]) -> int:
+    starters = _starters()
+
+    def until_one_ends() -> None:
+        while all(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in starters):
+            time.sleep(0.2)
+
+    # A stage that outlived a killed DVC would write its outputs beside the next run's.
+    warm.stop_after(until_one_ends)
     try:
-        params = load_params(Path())
-        import_module(f"{__package__}.{component}").run(params, *arguments)
-        # DVC records the params that it finds afterwards, so it would file this result under the wrong ones.
-        if load_params(Path()) != params:
-            raise FoglineError("params.yaml was edited while this stage ran, so its result is dropped. Run again.")
-    except FoglineError as error:
-        sys.exit(f"error: {error}")
+        if WARM_ADDRESS in os.environ and (status := warm.delegate(arguments)) is not None:
+            return status
+        from .stage import run_stage
+
+        return run_stage(*arguments)
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 130
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

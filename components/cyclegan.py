@@ -3,10 +3,12 @@
 from fogline.hardware import Hardware
 from fogline.pipeline import layout
 from fogline.pipeline.methods import scaled_steps
-from fogline.pipeline.settings import Params
-from fogline.translation.cyclegan import CycleGanConfig, save, train_cyclegan
+from fogline.pipeline.settings import CYCLEGAN, Params
+from fogline.translation.cyclegan import CycleGanConfig, save
+from fogline.translation.training import CycleGanTrainer
 
-from . import sets, tracking
+from . import sets
+from .resuming import Job
 
 
 def run(params: Params) -> None:
@@ -15,5 +17,6 @@ def run(params: Params) -> None:
     steps = scaled_steps(settings.epochs, settings.steps, max(len(source), len(target)), settings.batch)
     config = CycleGanConfig(**settings.model_dump(exclude={"epochs", "steps"}), steps=steps)
     hardware = Hardware.choose(params.compute.device, params.compute.precision)
-    with tracking.stage_run("cyclegan", params):
-        save(train_cyclegan(source, target, config, hardware, params.seed, tracking.log_step), layout.CYCLEGAN)
+    trainer, job = CycleGanTrainer(source, target, config, hardware, params.seed), Job(params, CYCLEGAN, "cyclegan")
+    with job.running():
+        save(trainer.train(job.log, job.checkpoint), layout.CYCLEGAN)

@@ -6,17 +6,10 @@ from fogline.images import WorkingSize
 from fogline.pipeline import layout, methods
 from fogline.pipeline.settings import Params
 
-from . import tracking
 from .results import load_results
 
-BEST_FIRST = (
-    "distilled",
-    "fogline",
-    "burn-in",
-    "synt",
-    "progressive",
-    "strong",
-)  # the order of recommendation without a val set
+# The order of recommendation without a val set.
+BEST_FIRST = ("distilled", "fogline", "burn-in", "synt", "progressive", "strong")
 
 
 def run(params: Params) -> None:
@@ -34,5 +27,3 @@ def run(params: Params) -> None:
     )
     store(layout.COMPARISON, comparison)
     write_json(layout.METRICS, comparison["metrics"], indent=2)
-    for name in params.compare:
-        tracking.log_scores(layout.run(name), comparison["metrics"][name])

@@ -11,9 +11,8 @@ from fogline.files import recall
 from fogline.haze.samplers import HazeSampler
 from fogline.pipeline import layout
 from fogline.pipeline.settings import Method, Params
-from fogline.training.loop import Teacher
 from fogline.training.pools import OnlineHaze, Pool
-from fogline.training.teacher import Teaching
+from fogline.training.teacher import Teacher, Teaching
 
 from . import sets
 

@@ -10,14 +10,14 @@ from fogline.depth.maps import load_depth
 from fogline.files import recall
 from fogline.haze.samplers import PAPER_BETA, HazeSampler
 from fogline.haze.sheet import colour_depth
-from fogline.images import read_image
+from fogline.images import read_image, write_image
 from fogline.pipeline import layout, methods, published
 from fogline.pipeline.descriptions import describe, describe_detector
 from fogline.pipeline.settings import LABELLER, Params
 from fogline.report.context import DataRow, MethodNotes, ReportContext, Strip
 from fogline.report.page import write_report
 
-from . import sets, tracking
+from . import sets
 from .results import Results, load_results
 
 STRIPS = 3
@@ -57,8 +57,9 @@ def run(params: Params) -> None:
         features = {stage: {name: np.array(rows) for name, rows in each.items()} for stage, each in stored.items()}
         context = replace(context, features=features)
     write_report(layout.REPORT, recall(layout.COMPARISON), context)
-    with tracking.stage_run("report", params):
-        tracking.log_report(context.strips)
+    for number, strip in enumerate(context.strips):
+        for caption, picture in strip.pictures.items():
+            write_image(layout.PICTURES / f"{number}-{caption}.jpg", picture)
 
 
 def _notes(params: Params, results: Results, images: int) -> Iterator[tuple[str, MethodNotes]]:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
+from fogline import processes
 from fogline.data.model import LabelledSet
 from fogline.detection.anchors import fit_anchors
 from fogline.detection.build import ANCHOR_COUNTS, DARKNET, build_detector
@@ -24,16 +25,35 @@ from fogline.training.colour import Colour
 from fogline.training.loop import Alignment, Recipe, Trainer
 from fogline.training.views import Jitter
 
-from . import pools, sets, tracking
+from . import pools, sets, spreading
+from .resuming import Job
 
 DISCRIMINATOR = "discriminator.safetensors"
 
 
-def run(params: Params, name: str, repeat: str = "0") -> None:
-    method, seed, source = params.methods[name], params.seed + int(repeat), sets.labelled("source")
-    start = layout.model(layout.repeat_name(method.start, int(repeat))) if method.start else None
-    name_with_seed = layout.repeat_name(name, int(repeat))
+def run(params: Params, *arguments: str) -> None:
+    """`arguments` are the method and, from the second seed on, the number of the repeat."""
+    if params.compute.processes > 1 and not spreading.is_worker():
+        return spreading.launch(params.compute.processes, "fogline.components", "train", *arguments)
+    name, repeat = arguments[0], int(arguments[1]) if arguments[1:] else 0
+    name_with_seed = layout.repeat_name(name, repeat)
     folder = layout.model(name_with_seed)
+    with spreading.joined(params.compute) as hardware:
+        model, trainer = _prepared(params, name, repeat, hardware)
+        job = Job(params, name_with_seed, "train", *arguments)
+        if processes.rank():
+            trainer.train(lambda *_: None, name_with_seed, job.checkpoint)
+            return
+        with job.running():
+            replace(model, detector=trainer.train(job.log, name_with_seed, job.checkpoint)).save(folder)
+            if trainer.alignment:
+                state = trainer.alignment.discriminator.state_dict()
+                save_file({key: value.contiguous() for key, value in state.items()}, folder / DISCRIMINATOR)
+
+
+def _prepared(params: Params, name: str, repeat: int, hardware: Hardware) -> tuple[Model, Trainer]:
+    method, seed, source = params.methods[name], params.seed + repeat, sets.labelled("source")
+    start = layout.model(layout.repeat_name(method.start, repeat)) if method.start else None
     torch.manual_seed(seed)
     model = Model.load(start) if start else _untrained(params, source)
     alignment = None
@@ -42,20 +62,14 @@ def run(params: Params, name: str, repeat: str = "0") -> None:
         if start and (start / DISCRIMINATOR).is_file():  # stage two carries on with stage one's
             discriminator.load_state_dict(load_file(start / DISCRIMINATOR))
         alignment = Alignment(sets.screened(method.align), discriminator, **params.adapt.model_dump())
-    trainer = Trainer(
+    return model, Trainer(
         model.detector,
         list(pools.labelled_pools(params, method)),
         _recipe(params, method, methods.own_steps(params, name, len(source.photos)), seed),
-        Hardware.choose(params.compute.device, params.compute.precision),
+        hardware,
         alignment,
         pools.teacher(params, method) if method.teacher else None,
     )
-    with tracking.stage_run(name_with_seed, params, method, record=layout.run(name_with_seed)):
-        replace(model, detector=trainer.train(tracking.log_step, name_with_seed)).save(folder)
-        if alignment:
-            state = alignment.discriminator.state_dict()
-            save_file({key: value.contiguous() for key, value in state.items()}, folder / DISCRIMINATOR)
-        tracking.log_model(folder)
 
 
 def _untrained(params: Params, source: LabelledSet) -> Model:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -78,7 +79,7 @@ def run(workspace: Workspace = Path(), assignments: Sets = None) -> None:
 @app.command()
 def plan(workspace: Workspace = Path(), assignments: Sets = None) -> None:
     """Rewrite dvc.yaml from params.yaml, and say what a run would do."""
-    from .run import held, plan
+    from .planning import held, plan
 
     with held(workspace):
         plan(workspace, assignments or [])
@@ -156,20 +157,24 @@ def sheet(
 @app.command()
 def predict(
     model: Model,
-    images: Annotated[Path, Argument(metavar="IMAGES", help="A folder or one image.")],
+    images: Annotated[Path, Argument(metavar="IMAGES", help="A folder, one image or a video.")],
     out: Annotated[Path, Option(metavar="FILE", help="The JSON file to write.")],
-    draw: Annotated[Path | None, Option(metavar="DIR", help="Also draw the boxes.")] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Also draw the boxes; for a video, also an .mp4 file.")
+    ] = None,
     threshold: Threshold = None,
     device: Device = "auto",
 ) -> None:
-    """Find objects in images."""
+    """Find objects in images or a video."""
     from fogline.detection.folder import predict_folder
     from fogline.detection.predictor import load_detector
+    from fogline.detection.video import is_video, predict_video
 
     from .models import model_folder
 
     with model_folder(model) as folder:
-        predict_folder(load_detector(folder, threshold=threshold, device=device), images, out, draw)
+        predictor = load_detector(folder, threshold=threshold, device=device)
+    (predict_video if is_video(images) else predict_folder)(predictor, images, out, draw)
 
 
 @app.command()
@@ -242,13 +247,27 @@ def set_aside(
 @app.command()
 def ui(workspace: Workspace = Path(), mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
     """Serve the workspace's MLflow and Prefect pages on 127.0.0.1."""
-    from .ui import serve
+    from .servers import serve_pages
 
-    serve(workspace, mlflow_port, prefect_port)
+    serve_pages(workspace, mlflow_port, prefect_port)
+
+
+@app.command()
+def schedule(
+    cron: Annotated[str, Option(metavar="EXPR", help="When to run, such as '0 2 * * *'.")],
+    workspace: Workspace = Path(),
+    timezone: Annotated[str, Option(help="Of the schedule, such as Europe/Paris.")] = "UTC",
+    prefect_port: Annotated[int, Option(help="Of the local server, without PREFECT_API_URL.")] = 4200,
+) -> None:
+    """Run the workspace on a schedule, until stopped."""
+    from .schedule import schedule
+
+    schedule(workspace, cron, timezone, prefect_port)
 
 
 def main() -> None:
     switch_off_telemetry()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to tidy up as after Ctrl-C
     try:
         app()
     except FoglineError as error:

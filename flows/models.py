@@ -9,6 +9,7 @@ from pathlib import Path
 from fogline.errors import FoglineError
 from fogline.pipeline import layout
 from fogline.pipeline.environment import tracking_uri
+from fogline.pipeline.relocation import follow_move
 
 
 @contextmanager
@@ -20,6 +21,7 @@ def model_folder(model: str) -> Iterator[Path]:
     import mlflow
     from mlflow.exceptions import MlflowException
 
+    follow_move(Path())
     uri = tracking_uri(Path())
     if uri.endswith(str(Path.cwd() / layout.MLFLOW_DATABASE)) and not layout.MLFLOW_DATABASE.is_file():
         raise FoglineError(f"To find {model}, run this in its workspace, or set MLFLOW_TRACKING_URI.")

@@ -1,21 +1,20 @@
-"""DVC's view of a workspace: its graph, what is stale, and running one stage."""
+"""DVC's view of a workspace: its graph, and what is stale."""
 
 import contextlib
-import os
-import signal
-import subprocess
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
+from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
 
 from fogline.errors import FoglineError
+from fogline.pipeline import layout
 from fogline.pipeline.graph import PLAN
 
-# glibc hands each large tensor back to the kernel, and a training step then spends a tenth of its time on page faults.
-ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
+LOCK = "dvc.lock"
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,11 @@ def read_graph(workspace: Path) -> Graph:
             upstream = {stage.name: [other.name for other in edges.successors(stage)] for stage in repo.index.stages}
             changes = repo.status()
     except DvcException as error:
+        # DVC writes its lock file in place, so a kill or a full disk can cut it off. Its run cache has the same facts.
+        if isinstance(error, YAMLSyntaxError | YAMLValidationError) and LOCK in str(error):
+            aside = (workspace / LOCK).replace(workspace / layout.STATE / f"{LOCK}.damaged")
+            print(f"{LOCK} was damaged, and is now {aside}. DVC's cache will restore the stages.", file=sys.stderr)
+            return read_graph(workspace)
         raise FoglineError(f"DVC cannot read {workspace}: {error}") from error
     # The caller has just done the plan stage's work, so that stage is due only where DVC has yet to record it.
     stale = {name for name, reasons in changes.items() if reasons != ["always changed"]}
@@ -41,16 +45,11 @@ def read_graph(workspace: Path) -> Graph:
     return Graph(upstream, due)
 
 
-def reproduce(workspace: Path, stage: str, flow_run: str) -> None:
-    """DVC skips the stage, restores it from its cache or runs it."""
-    environment = ALLOCATOR | os.environ | {"FOGLINE_FLOW_PID": str(os.getpid()), "FOGLINE_FLOW_RUN": flow_run}
-    # Without --wait-for-lock, a finished stage can fail to be recorded, and would be run again.
-    command = [sys.executable, "-P", "-m", "dvc", "--wait-for-lock", "repro", "--quiet", "--single-item", stage]
-    with subprocess.Popen(command, cwd=workspace, env=environment, stdin=subprocess.DEVNULL, process_group=0) as dvc:
-        try:
-            if dvc.wait():
-                raise FoglineError(f"The stage {stage} failed. Nothing of it was kept; the stages before it were.")
-        except BaseException:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(dvc.pid, signal.SIGTERM)
-            raise
+def clear_leftovers(workspace: Path) -> None:
+    """Remove what a killed run left half written."""
+    claims = workspace / ".dvc/tmp/rwlock"  # also written in place
+    if claims.is_file() and not claims.read_bytes().endswith(b"}"):
+        claims.unlink()
+    for folder in (workspace, *(workspace / name for name in (*layout.OUTPUT_FOLDERS, "labels/sets", "reports"))):
+        for partial in folder.glob(".partial-*"):
+            shutil.rmtree(partial)

@@ -26,10 +26,9 @@ python=$(cat {PYTHON} 2>/dev/null)
 [ -x "$python" ] || python=python
 exec "$python" -P -m fogline.components "$@"
 """
-DVC_CONFIG = {"analytics": "false", "check_update": "false"}
-OUTPUTS = "scenes data labels leaks depth haze translation models runs predictions evaluation code".split()  # noqa: SIM905
+DVC_CONFIG = ".dvc/config"
 STATE = [
-    *(f"/{folder}/" for folder in OUTPUTS),
+    *(f"/{folder}/" for folder in (*layout.OUTPUT_FOLDERS, layout.PICTURES)),
     f"/{layout.REPORT}",
     f"/{layout.MLFLOW_DATABASE}*",
     f"/{layout.MLFLOW_ARTIFACTS}/",
@@ -111,10 +110,10 @@ def refresh(workspace: Path, params: Params) -> None:
 
 def _write_dvc_config(workspace: Path, has_git: bool) -> None:
     """What `dvc init` writes, with the telemetry off for plain `dvc` too, and a cache that links and does not copy."""
-    core = DVC_CONFIG | ({} if has_git else {"no_scm": "true"})
+    core = {"analytics": "false", "check_update": "false"} | ({} if has_git else {"no_scm": "true"})
     lines = ["[core]", *(f"    {key} = {value}" for key, value in core.items())]
     (workspace / ".dvc").mkdir()
-    (workspace / ".dvc/config").write_text("\n".join([*lines, "[cache]", '    type = "reflink,hardlink,copy"', ""]))
+    (workspace / DVC_CONFIG).write_text("\n".join([*lines, "[cache]", '    type = "reflink,hardlink,copy"', ""]))
     (workspace / ".dvc/.gitignore").write_text("/config.local\n/tmp\n/cache\n")
 
 

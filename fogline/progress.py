@@ -15,13 +15,18 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(items: Iterable[T], total: int, what: str) -> Iterator[T]:
-    """Yield `items`, telling standard error now and then how far the work is. Short jobs stay silent."""
+def track(items: Iterable[T], total: int, what: str, before: int = 0) -> Iterator[T]:
+    """Yield `items`, telling standard error now and then how far the work is. Short jobs stay silent.
+
+    `before` is how many of `total` an earlier run has done.
+    """
+    if before:
+        print(f"{what}: resuming at {before}/{total}", file=sys.stderr, flush=True)
     start = told = time.monotonic()
-    for done, item in enumerate(items, 1):
+    for done, item in enumerate(items, before + 1):
         yield item
         now = time.monotonic()
         if now - told >= SECONDS_BETWEEN_LINES and done < total:
             told = now
-            left = (now - start) / done * (total - done)
+            left = (now - start) / (done - before) * (total - done)
             print(f"{what}: {done}/{total}, {duration(left)} left", file=sys.stderr, flush=True)

@@ -6,6 +6,10 @@ import torch
 from hypothesis import settings
 from torchvision.models import resnet18
 
+from fogline.pipeline.environment import switch_off_telemetry
+
+switch_off_telemetry()
+
 PUBLISHED_CHANNELS = [512, 256, 512, 256, 256, 128, 256, 128, 128, 64, 128, 64, 64, 32, 96, 32, 32, 16, 16, 16]
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -1,6 +1,7 @@
 """The stages, run in this process on a user's files: quicker than through DVC, which `test_pipeline` covers."""
 
 import json
+import os
 import shutil
 from contextlib import chdir
 from importlib import import_module
@@ -8,12 +9,12 @@ from importlib import import_module
 import pytest
 import trees
 from PIL import Image
-from running import TINY
+from running import TINY, mlflow_client
 
+from fogline.data.demo import write_demo
 from fogline.errors import FoglineError
 from fogline.flows.workspace import configure, create
-from fogline.pipeline import graph
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline import graph, sources
 
 SMALL = [*TINY, "data.size={short_side: 96, long_side: 192}", "cyclegan.reduction=1", "cyclegan.crop=64"]
 
@@ -21,7 +22,6 @@ SMALL = [*TINY, "data.size={short_side: 96, long_side: 192}", "cyclegan.reductio
 @pytest.fixture(scope="module", autouse=True)
 def one_database(tmp_path_factory):
     """Making MLflow's tables takes seconds, so these workspaces share them."""
-    switch_off_telemetry()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.mktemp('tracking') / 'mlflow.db'}")
         yield
@@ -29,8 +29,11 @@ def one_database(tmp_path_factory):
 
 def run_stages(workspace, until=None):
     params = configure(workspace, [])
+    sources.write_digests(workspace, params)
     with chdir(workspace):
         for stage in graph.stages(params):
+            for out in stage.outs:  # as DVC does
+                shutil.rmtree(out, ignore_errors=True)
             import_module(f"fogline.components.{stage.command[0]}").run(params, *stage.command[1:])
             assert all(out.exists() for out in stage.outs), stage.name
             if stage.name == until:
@@ -128,3 +131,25 @@ def test_every_other_method_an_outside_row_and_two_seeds_reach_the_report(files,
     comparison = json.loads((workspace / "evaluation/comparison.json").read_text())
     assert len(comparison["seeds"]["baseline"]["source"]["map50"]) == 2
     assert "not measured" in (workspace / "reports/index.html").read_text().lower()
+
+
+def test_the_champion_falls_only_to_a_model_that_is_no_worse_on_the_val_set(tmp_path):
+    write_demo(tmp_path, 0, source=12, target=1, test=1)
+    clear, workspace = tmp_path / "clear", tmp_path / "ws"
+    settings = [*TINY, "compare=[baseline]", "mlflow.name=contest", "source_haze.visibilities=[]"]
+    create(workspace, "demo", clear, val=[f"seen={clear}"], assignments=[*settings, "data.val.seen.split=all"])
+
+    def contend(*assignments):
+        configure(workspace, assignments)
+        run_stages(workspace)
+        client = mlflow_client(os.environ["MLFLOW_TRACKING_URI"])
+        newest = client.search_model_versions("name = 'contest'", order_by=["version_number DESC"])[0]
+        return int(client.get_registered_model("contest").aliases["champion"]), newest.tags["promotion"]
+
+    assert contend()[0] == 1
+    champion, reason = contend("train.steps=[120, 120]", "train.batch=4", "train.learning_rate=4e-3")
+    assert champion == 2 and "version 1 scores" in reason
+    score = reason.split()[-1].rstrip(".")
+    # At another working size, the champion is rescored on the user's own files.
+    champion, reason = contend("train.steps=[1, 1]", "data.size={short_side: 96, long_side: 160}")
+    assert champion == 2 and f"is not made the champion: version 2 scores mAP50 {score} on seen" in reason

@@ -31,15 +31,16 @@ def test_what_is_written_reads_back_exactly(tmp_path):
     found = [
         Detections(np.sort(rng.random((n, 4))), -np.sort(-rng.random(n)), rng.integers(0, 2, n)) for n in (0, 3, 2, 0)
     ]
-    write_predictions(tmp_path / "found.json", PHOTOS, iter(found), CLASSES.names)
+    write_predictions(tmp_path / "found.json", ({"file": photo.name} for photo in PHOTOS), iter(found), CLASSES.names)
     assert list(json.loads((tmp_path / "found.json").read_text())[0]) == ["file", "class", "score", "box"]
     for ours, theirs in zip(read_predictions(tmp_path / "found.json", PHOTOS, CLASSES), found, strict=True):
         np.testing.assert_equal(vars(ours), vars(theirs))
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):
-    with pytest.raises(ValueError, match="shorter"):
-        write_predictions(tmp_path / "found.json", PHOTOS, [], CLASSES.names)
+    with pytest.raises(ValueError, match="not JSON compliant"):
+        broken = Detections(np.full((1, 4), np.nan), np.ones(1), np.zeros(1, int))
+        write_predictions(tmp_path / "found.json", [{"file": "a.jpg"}], [broken], CLASSES.names)
     assert not list(tmp_path.iterdir())
 
 

@@ -22,9 +22,9 @@ from fogline.training.batches import Augmentation, Batch, Batches
 from fogline.training.cache import BoundedCache
 from fogline.training.colour import Colour
 from fogline.training.ema import Average
-from fogline.training.loop import Alignment, Recipe, Teacher, Trainer, losses
+from fogline.training.loop import Alignment, Recipe, Trainer, losses
 from fogline.training.pools import OnlineHaze, Pool
-from fogline.training.teacher import Teaching, best_scores, overrule, pseudo_labels
+from fogline.training.teacher import Teacher, Teaching, best_scores, overrule, pseudo_labels
 from fogline.training.views import Jitter
 from fogline.training.weather import has_lamps
 

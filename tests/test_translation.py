@@ -8,9 +8,10 @@ from safetensors.torch import save_file
 from fogline.errors import FoglineError
 from fogline.hardware import Hardware
 from fogline.images import read_image, write_image
-from fogline.translation.cyclegan import CycleGan, CycleGanConfig, load, save, train_cyclegan
+from fogline.translation.cyclegan import CycleGan, CycleGanConfig, load, save
 from fogline.translation.networks import Generator, InstanceNorm, PatchDiscriminator
 from fogline.translation.pool import ImagePool
+from fogline.translation.training import CycleGanTrainer
 from fogline.translation.translate import Translator
 
 CPU = Hardware.choose("cpu", "float32")
@@ -35,7 +36,7 @@ def domains(tmp_path_factory):
 
 
 def train(domains, config, seed=0, hardware=CPU, log=lambda step, losses: None):
-    return train_cyclegan(*domains, config, hardware, seed, log)
+    return CycleGanTrainer(*domains, config, hardware, seed).train(log)
 
 
 def count(network):

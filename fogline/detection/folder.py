@@ -37,4 +37,5 @@ def predict_folder(predictor: Predictor, images: Path, out: Path, draw: Path | N
         # A file inside the folder of pictures arrives with it.
         inside = draw and out.resolve().is_relative_to(draw.resolve())
         file = pictures / out.resolve().relative_to(draw.resolve()) if draw and inside else out
-        write_predictions(file, photos, track(predictions(), len(photos), "predict"), predictor.classes)
+        places = ({"file": photo.name} for photo in photos)
+        write_predictions(file, places, track(predictions(), len(photos), "predict"), predictor.classes)

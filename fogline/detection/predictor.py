@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, tee
 from pathlib import Path
 
 import numpy as np
@@ -66,12 +66,12 @@ class Predictor:
         height, width = image.shape[:2]
         return next(self.predict([Photo("", Path(), width, height)], [image])).above(self.threshold)
 
-    def predict(self, photos: Sequence[Photo], images: Iterable[Image]) -> Iterator[Detections]:
+    def predict(self, photos: Iterable[Photo], images: Iterable[Image]) -> Iterator[Detections]:
         """Every box that evaluation scores, in each photo's own pixels. An image may be at working size already."""
-        sizes = [self.model.size.of(photo.width, photo.height) for photo in photos]
-        working = (resize(image, *size) for image, size in zip(images, sizes, strict=True))
+        ahead, behind = tee((photo, self.model.size.of(photo.width, photo.height)) for photo in photos)
+        working = (resize(image, *size) for image, (_, size) in zip(images, ahead, strict=False))
         found = detect(self.detector, working, self.hardware, self.model.architecture.nms_iou)
-        for photo, (width, height), detections in zip(photos, sizes, found, strict=True):
+        for detections, (photo, (width, height)) in zip(found, behind, strict=False):
             yield detections.scaled(photo.width / width, photo.height / height)
 
 

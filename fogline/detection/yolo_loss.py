@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from .. import processes
 from .protocol import Targets
 
 IGNORE_IOU = 0.7  # Darknet's ignore_thresh
@@ -136,7 +137,7 @@ def yolo_loss(levels: list[Level], targets: Targets, assignment: str, shape_iou:
 
     weights = positive * targets.box_weights.unsqueeze(-1)
     # The floor keeps a batch with hardly any objects from shouting.
-    count = positive.sum().clamp(min=len(boxes))
+    count = processes.mean(positive.sum().float()).clamp(min=len(boxes))
     objectness_weight = 2.0 if neighbours else 1.0
     return {
         "box": BOX_WEIGHT * ((1 - overlap + ciou_penalty(found, truth, overlap)) * weights).sum((1, 2)) / count,

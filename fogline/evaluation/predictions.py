@@ -1,7 +1,7 @@
 """The predictions file: a JSON list of `{file, class, score, box}`, from fogline or from any other detector."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
@@ -32,15 +32,15 @@ _BACKGROUND = -1
 
 
 def write_predictions(
-    path: Path, photos: Iterable[Photo], found: Iterable[Detections], class_names: Sequence[str]
+    path: Path, places: Iterable[Mapping[str, object]], found: Iterable[Detections], class_names: Sequence[str]
 ) -> None:
-    """An image at a time, so `found` may be a generator. Nothing is rounded, so the file scores as `found` does."""
+    """Each of `places` names an image's `file`. Nothing is rounded, so the file scores as `found` does."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as out:
         separator = ""
         out.write("[")
-        for photo, each in zip(photos, found, strict=True):
+        for each, place in zip(found, places, strict=False):
             rows = zip(each.classes.tolist(), each.scores.tolist(), each.boxes.tolist(), strict=True)
-            entries = [{"file": photo.name, "class": class_names[i], "score": s, "box": box} for i, s, box in rows]
+            entries = [{**place, "class": class_names[i], "score": s, "box": box} for i, s, box in rows]
             if entries:
                 out.write(separator + json.dumps(entries, allow_nan=False)[1:-1])
                 separator = ",\n"

@@ -10,11 +10,11 @@ from ruamel.yaml.comments import CommentedMap
 
 from . import layout, methods
 from .params import commented, parse_yaml, write_yaml
-from .settings import LABELLER, Input, Params
+from .settings import CYCLEGAN, LABELLER, Input, Params
 
 FILE = "dvc.yaml"
 LAUNCHER = layout.STATE / "stage"
-PLAN = "plan"
+PLAN, PUBLISH = "plan", "publish"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,11 @@ def stages(params: Params) -> list[Stage]:
         # As late as it may be, so that starting weights that cannot be had are met before its long training.
         first = next(index for index, stage in enumerate(trainings) if layout.images("translated") in stage.deps)
         trainings[first:first] = _translating()
-    return [*found, *trainings, *_judging(params)]
+    return [*found, *trainings, *_judging(params), _publish(params, trainings)]
+
+
+def stage_of(params: Params, *command: str) -> Stage | None:
+    return next((stage for stage in stages(params) if tuple(stage.command) == command), None)
 
 
 def components(params: Params) -> list[str]:
@@ -69,7 +73,9 @@ def graph(params: Params) -> dict[str, Any]:
         "always_changed": True,
         "outs": [layout.code(component).as_posix() for component in components(params)],
     }
-    return {"stages": {PLAN: plan} | {stage.name: stage.entry() for stage in stages(params)}}
+    losses = {"x": "step", "y": {layout.run(name).as_posix(): "loss" for name in methods.needed(params)}}
+    entries = {PLAN: plan} | {stage.name: stage.entry() for stage in stages(params)}
+    return {"stages": entries, "plots": [{"loss": losses}]}
 
 
 def is_current(workspace: Path, params: Params) -> bool:
@@ -145,7 +151,7 @@ def _labelling(params: Params) -> Iterator[Stage]:
 
 def _translating() -> Iterator[Stage]:
     deps = [*_screened("source"), *_screened("target")]
-    yield Stage("cyclegan", ["cyclegan"], deps, ["seed", "cyclegan"], [layout.CYCLEGAN])
+    yield Stage("cyclegan", ["cyclegan"], deps, ["seed", "cyclegan"], [layout.CYCLEGAN, layout.run(CYCLEGAN)])
     outs = [layout.images("translated"), layout.IMPORTANCE]
     yield Stage("translate", ["translate"], [layout.images("source"), layout.CYCLEGAN], [], outs)
 
@@ -188,9 +194,7 @@ def _judging(params: Params) -> Iterator[Stage]:
     if methods.uses_labeller(params):
         found += [layout.found(LABELLER, name) for name in layout.user_sets(params)]
     keys = ["compare", "repeats", "evaluate", "data.val", "data.test", "data.size"]
-    yield Stage(
-        "evaluate", ["evaluate"], [*found, *map(layout.run, models)], keys, [layout.COMPARISON], [layout.METRICS]
-    )
+    yield Stage("evaluate", ["evaluate"], found, keys, [layout.COMPARISON], [layout.METRICS])
 
     shown = [layout.COMPARISON, *found, *_labelled("source"), layout.leaks("source")]
     needed, used = methods.in_use(params), methods.sets_in_use(params)
@@ -204,4 +208,10 @@ def _judging(params: Params) -> Iterator[Stage]:
     shown += [layout.IMPORTANCE] if "translated" in used else []
     shown += [layout.DEPTH] if any(method.haze != "none" for method in needed) else []
     keys = ["compare", "methods", "detector", "train", "depth", "haze", "labeller", "report", "data.scenes"]
-    yield Stage("report", ["report"], sorted(shown, key=str), keys, [layout.REPORT])
+    yield Stage("report", ["report"], sorted(shown, key=str), keys, [layout.REPORT, layout.PICTURES])
+
+
+def _publish(params: Params, trainings: Sequence[Stage]) -> Stage:
+    """It has no outputs, so DVC never takes its effects on MLflow for something that a cache could restore."""
+    made = [out for stage in trainings if stage.command[0] != "translate" for out in stage.outs]
+    return Stage(PUBLISH, [PUBLISH], [layout.COMPARISON, layout.REPORT, layout.PICTURES, *made], ["mlflow"], [])

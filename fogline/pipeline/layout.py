@@ -1,9 +1,12 @@
 """Where things lie in a workspace. Paths are relative to it, since stages run there."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .settings import Params
+if TYPE_CHECKING:  # the start of a stage needs these paths, and not pydantic
+    from .settings import Params
 
+OUTPUT_FOLDERS = "scenes data labels leaks depth haze translation models runs predictions evaluation code".split()  # noqa: SIM905
 SCENES = Path("scenes")
 CLASSES = Path("labels/classes.json")
 DEPTH = Path("depth")
@@ -15,7 +18,9 @@ FEATURES = Path("evaluation/features.json")
 COMPARISON = Path("evaluation/comparison.json")
 METRICS = Path("reports/metrics.json")
 REPORT = Path("reports/index.html")
+PICTURES = Path("reports/pictures")
 STATE = Path(".fogline")  # what belongs to this machine alone
+SCRATCH = STATE / "unfinished"  # checkpoints
 MLFLOW_DATABASE = Path("mlflow.db")
 MLFLOW_ARTIFACTS = Path("mlartifacts")
 
@@ -46,7 +51,7 @@ def model(name: str) -> Path:
 
 
 def run(name: str) -> Path:
-    """The MLflow run that made a model: a file apart, so that the model's own files depend on the seed alone."""
+    """The record of a training: a file apart, so that the model's own files depend on the seed alone."""
     return Path("runs", f"{name}.json")
 
 
@@ -62,11 +67,11 @@ def visibility_set(metres: int) -> str:
     return f"visibility-{metres}"
 
 
-def user_sets(params: Params) -> list[str]:
+def user_sets(params: "Params") -> list[str]:
     return [*params.data.val, *params.data.test]
 
 
-def scored_sets(params: Params) -> dict[str, tuple[str, str]]:
+def scored_sets(params: "Params") -> dict[str, tuple[str, str]]:
     """Every set that the models are scored on, with the sets that hold its images and its labels."""
     hazed = ["source-haze", *map(visibility_set, params.source_haze.visibilities)]
     return (

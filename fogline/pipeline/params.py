@@ -15,7 +15,7 @@ from ruamel.yaml.events import AliasEvent
 from ..errors import FoglineError
 from ..files import atomic
 from . import methods
-from .settings import LABELLER, RESERVED_SETS, Input, Method, Params
+from .settings import CYCLEGAN, LABELLER, RESERVED_SETS, Input, Method, Params
 
 FILE = "params.yaml"
 MOST_BYTES = 1 << 20
@@ -144,9 +144,13 @@ def _method_problems(params: Params) -> Iterator[str]:
             yield f"methods.{name}.start: the method would start from itself. Break the circle."
         elif method.start and method.start not in known:
             yield f"methods.{name}.start: there is no method {method.start}. {_suggestion(method.start, known)}"
-    rows = [*known, *params.evaluate.predictions, LABELLER]
+    rows = [*known, *params.evaluate.predictions, LABELLER, CYCLEGAN]
     for name in {name for name in rows if rows.count(name) > 1}:
-        yield f"{name} names two rows of the report. Rename the method or the entry of evaluate.predictions."
+        yield f"{name} is taken, by a method or by fogline. Rename the method or the entry of evaluate.predictions."
+    aligns = any(params.methods[name].align for name in params.compare if name in known)
+    for key, batch in {"train": params.train.batch, "adapt": params.adapt.batch if aligns else 0}.items():
+        if batch % params.compute.processes:
+            yield f"{key}.batch: {batch} crops cannot be shared equally by compute.processes. Make it a multiple."
     if params.evaluate.default not in (None, *params.compare):
         yield f"evaluate.default: {params.evaluate.default} is not in compare. Add it there, or set this to null."
 

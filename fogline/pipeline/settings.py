@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 RESERVED_SETS = ("source", "source-haze", "source-test", "target", "target-labels", "translated")
-LABELLER = "labeller"
+LABELLER, CYCLEGAN = "labeller", "cyclegan"  # names that no method may take
+
+
+def memory_advice(component: str) -> str:
+    settings = {
+        "train": "train.batch, train.crop or compute.cache_gb",
+        "cyclegan": "cyclegan.batch or cyclegan.crop",
+        "label": "labeller.size",
+    }
+    return f"Lower {settings.get(component, 'data.size')}."
 
 
 def _as_range(value: Any) -> Any:
@@ -341,11 +350,24 @@ class Report(Group):
 
 class Compute(Group):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
-    """`auto`, `cpu`, `cuda` or `cuda:N`. Changing it reruns nothing."""
+    """`auto`, `cpu`, `cuda` or `cuda:N`. No setting of this group reruns anything."""
     precision: Literal["auto", "float32"] = "auto"
-    """`auto` is 16 bits where the hardware has them. Changing it reruns nothing."""
+    """`auto` is 16 bits where the hardware has them."""
     cache_gb: Annotated[float, Field(ge=0)] = 2.0
     """Memory for decoded images during training."""
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
+    """How often a training saves the state from which it would resume."""
+    side_by_side: Count | None = None
+    """Stages at once; null for one to each GPU, one on a CPU, or eight on a work pool."""
+    processes: Count = 1
+    """That share each detector's training, under torchrun: one to a GPU."""
+    work_pool: str | None = None
+    """A Prefect work pool, whose workers run the heavy stages."""
+
+
+class Mlflow(Group):
+    name: Name = "fogline"
+    """Of the experiment and the registered model. On a shared server, give each project its own."""
 
 
 class Params(Group):
@@ -374,3 +396,4 @@ class Params(Group):
     source_haze: SourceHaze = SourceHaze()
     evaluate: Evaluate = Evaluate()
     report: Report = Report()
+    mlflow: Mlflow = Mlflow()

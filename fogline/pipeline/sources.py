@@ -16,6 +16,8 @@ _PLUMBING = (
     "fogline.pipeline.params",
     "fogline.pipeline.settings",
     "fogline.pipeline.environment",
+    "fogline.components.resuming",
+    "fogline.components.spreading",
     "fogline.components.tracking",
     "fogline.progress",
 )
@@ -57,10 +59,13 @@ def modules_of(component: str) -> list[str]:
     return sorted(found)
 
 
+def digest(component: str) -> str:
+    return hashlib.sha256(b"".join(_read(module)[0] for module in modules_of(component))).hexdigest() + "\n"
+
+
 def write_digests(workspace: Path, params: Params) -> None:
     for component in graph.components(params):
-        digest = hashlib.sha256(b"".join(_read(module)[0] for module in modules_of(component))).hexdigest() + "\n"
         path = workspace / layout.code(component)
-        if not path.is_file() or path.read_text() != digest:
+        if not path.is_file() or path.read_text() != digest(component):
             with atomic(path) as partial:
-                partial.write_text(digest)
+                partial.write_text(digest(component))

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.model import LabelledSet, Labels, Photo
+from .. import processes
+from ..data.model import Detections, Photo
 from ..detection.predictor import detect
 from ..detection.protocol import Detector, Targets
 from ..errors import FoglineError
@@ -18,15 +19,15 @@ from ..parallel import thread_map
 from ..progress import track
 from .alignment import DomainDiscriminator
 from .batches import Augmentation, Batch, Batches
+from .checkpoint import Checkpoint, Stateful
 from .ema import Average
 from .pools import Pool
-from .teacher import Teaching, best_scores, overrule, pseudo_labels
+from .teacher import Teacher
 
 Log = Callable[[int, dict[str, float]], None]
 STEPS_BETWEEN_LOGS = 25
 TEACHER_NMS_IOU = 0.45
 GRADIENT_LIMIT = 10.0
-TILES_PER_LABELLED_IMAGE = 8  # bounds the teacher's work by the student's, however large the target
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,6 @@ class Alignment:
     discriminator: DomainDiscriminator
     weight: float = 0.1  # lambda_disc
     batch: int = 1
-
-
-@dataclass(frozen=True)
-class Teacher:
-    photos: Sequence[Photo]
-    teaching: Teaching = field(default_factory=Teaching)
-    given: Sequence[Labels] | None = None  # an outside labeller's boxes for each photo
 
 
 def losses(detector: Detector, images: Tensor, targets: Targets, alignment: Alignment | None) -> dict[str, Tensor]:
@@ -112,33 +106,42 @@ class Trainer:
         self.parameters = [each for each in networks.parameters() if each.requires_grad]
         self.optimiser = _optimiser(self.parameters, recipe)
         self.scaler = hardware.scaler()
+        self.state: dict[str, Stateful] = {"networks": networks, "average": self.average.detector}
+        self.state |= {"optimiser": self.optimiser, "scaler": self.scaler, **({"teacher": teacher} if teacher else {})}
 
-    def train(self, log: Log, name: str = "training") -> Detector:
+    def train(self, log: Log, name: str = "training", checkpoint: Checkpoint | None = None) -> Detector:
         """Run every step, and give the averaged detector."""
-        torch.manual_seed(self.recipe.seed)
+        done = checkpoint.restore(self.state) if checkpoint else 0
         recent: list[Tensor] = []
-        for step, (batch, images) in enumerate(track(self._feed(log), self.recipe.steps, name)):
+        feed = self._feed(done, log)
+        shown = feed if processes.rank() else track(feed, self.recipe.steps, name, done)
+        for step, (batch, images) in enumerate(shown, done):
             terms = self.step(step, batch, images)
             recent.append(torch.stack(list(terms.values())).detach())
             # Reading a loss waits for the device, so it is done only now and then.
             if len(recent) == STEPS_BETWEEN_LOGS or step + 1 == self.recipe.steps:
-                means = torch.stack(recent).mean(0).tolist()
+                means = processes.mean(torch.stack(recent).mean(0)).tolist()
                 recent.clear()
                 if not math.isfinite(sum(means)):
                     raise FoglineError(f"{name}: the loss is not finite by step {step + 1}. Lower train.learning_rate.")
                 named = {f"loss/{term}": mean for term, mean in zip(terms, means, strict=True)}
                 log(step + 1, {"loss": sum(means), **named, "learning_rate": self.optimiser.param_groups[0]["lr"]})
+                if checkpoint and not processes.rank():
+                    checkpoint.offer(step + 1, self.state)
         return self.average.detector
 
     def step(self, step: int, batch: Batch, images: np.ndarray) -> dict[str, Tensor]:
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * self.recipe.rate(step)
-        with self.hardware.autocast():
+        # Seeded by the step, so that a resumed training draws what an unbroken one would.
+        torch.manual_seed(int(self._generator(step).integers(2**63)))
+        with self.hardware.autocast(), processes.shared_batch_norm():
             terms = losses(
                 self.detector, self.hardware.send_images(images), batch.targets(self.hardware), self.alignment
             )
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
+        processes.average_gradients(self.parameters)
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(self.parameters, GRADIENT_LIMIT, foreach=True)
         self.scaler.step(self.optimiser)
@@ -146,42 +149,36 @@ class Trainer:
         self.average.update(step / 5 if self.recipe.fresh else math.inf)
         return terms
 
-    def _feed(self, log: Log) -> Iterator[tuple[Batch, np.ndarray]]:
-        """Each step's batch, and its images followed by the unlabelled ones."""
-        recipe, alignment, pools = self.recipe, self.alignment, self.pools
+    def _generator(self, step: int) -> np.random.Generator:
+        return np.random.default_rng([self.recipe.seed, self.recipe.fresh, step, processes.rank()])
+
+    def _feed(self, done: int, log: Log) -> Iterator[tuple[Batch, np.ndarray]]:
+        """This process's part of each remaining step's batch, and its images followed by the unlabelled ones."""
+        recipe, alignment, teacher, pools = self.recipe, self.alignment, self.teacher, self.pools
         unlabelled = [Pool.unlabelled(alignment.photos)] if alignment else []
 
         def make(step: int) -> tuple[Batch, np.ndarray]:
-            rng = np.random.default_rng([recipe.seed, recipe.fresh, step])
-            batch = self.batches.make(pools, recipe.batch, rng)
+            rng = self._generator(step)
+            batch = self.batches.make(pools, recipe.batch // processes.count(), rng)
             if not alignment:
                 return batch, batch.images
-            return batch, np.concatenate([batch.images, self.batches.make(unlabelled, alignment.batch, rng).images])
+            others = self.batches.make(unlabelled, alignment.batch // processes.count(), rng)
+            return batch, np.concatenate([batch.images, others.images])
 
-        rounds = min(self.teacher.teaching.rounds, recipe.steps) if self.teacher else 1
+        rounds = min(teacher.teaching.rounds, recipe.steps) if teacher else 1
         for steps in np.array_split(np.arange(recipe.steps), rounds):
-            if self.teacher:
-                pools = [*self.pools, self._taught(self.teacher, steps, log)]
+            if teacher:
+                classes, first = self.pools[0].data.classes, int(steps[0])
+                if first >= done:  # else the checkpoint holds this round's labels
+                    rng, tiles = np.random.default_rng([recipe.seed, first]), len(steps) * recipe.batch
+                    log(first, teacher.label(self._see, len(classes), tiles, rng))
+                pools = [*self.pools, teacher.pool(classes, sum(pool.share for pool in self.pools))]
             # On a CPU, a loading thread would only take its core from the convolutions.
             mapper = map if self.hardware.device.type == "cpu" else thread_map
-            yield from mapper(make, steps.tolist())
+            yield from mapper(make, steps[steps >= done].tolist())
 
-    def _taught(self, teacher: Teacher, steps: np.ndarray, log: Log) -> Pool:
-        """Target images with the teacher's labels, for one round."""
-        teaching, classes = teacher.teaching, self.pools[0].data.classes
-        enough = max(64, len(steps) * self.recipe.batch // TILES_PER_LABELLED_IMAGE)
-        chosen = np.random.default_rng([self.recipe.seed, steps[0]]).permutation(len(teacher.photos))[:enough]
-        photos = [teacher.photos[index] for index in chosen]
-        found = []
-        for photo in photos:
-            image = self.batches.image(photo.path)
-            seen = next(detect(self.average.detector, [image], self.hardware, TEACHER_NMS_IOU))
-            found.append(seen.scaled(photo.width / image.shape[1], photo.height / image.shape[0]))
-        best = best_scores(found, len(classes))
-        labels = [pseudo_labels(each, teaching.confident * best, teaching.doubtful * best) for each in found]
-        if teacher.given is not None:
-            labels = [overrule(ours, teacher.given[index]) for ours, index in zip(labels, chosen, strict=True)]
-        taught = float(np.mean([len(each.objects()) for each in labels]))
-        log(int(steps[0]), {"teacher/boxes_per_image": taught, "teacher/best_score": float(best.max())})
-        share = sum(pool.share for pool in self.pools) * teaching.share / (1 - teaching.share)
-        return Pool(LabelledSet(photos, labels, classes), share)
+    def _see(self, photo: Photo) -> Detections:
+        """What the averaged detector finds in a whole image, in the photo's pixels."""
+        image = self.batches.image(photo.path)
+        seen = next(detect(self.average.detector, [image], self.hardware, TEACHER_NMS_IOU))
+        return seen.scaled(photo.width / image.shape[1], photo.height / image.shape[0])

@@ -4,16 +4,18 @@ Labelling whole images now and then, rather than each crop at each step, costs a
 uncut objects, and gives ordinary labels, which mosaics can mix with the source's for any detector.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torchvision.ops import box_iou
 
-from ..data.model import ANY_CLASS, Detections, Kind, Labels
+from ..data.model import ANY_CLASS, Detections, Kind, LabelledSet, Labels, Photo
+from .pools import Pool
 
 SAME_OBJECT_IOU = 0.3
+TILES_PER_LABELLED_IMAGE = 8  # bounds the teacher's work by the student's, however large the target
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,38 @@ class Teaching:
     rounds: int = 5  # how often the teacher labels afresh
     confident: float = 0.55  # of a class's best scores: a box above this is taught
     doubtful: float = 0.3  # of a class's best scores: a box between the two is ignored
+
+
+@dataclass
+class Teacher:
+    photos: Sequence[Photo]
+    teaching: Teaching = field(default_factory=Teaching)
+    given: Sequence[Labels] | None = None  # an outside labeller's boxes for each photo
+    labels: dict[int, Labels] = field(default_factory=dict)  # of this round, by photo
+
+    def label(
+        self, see: Callable[[Photo], Detections], classes: int, tiles: int, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """Label enough photos for a round of `tiles` crops, and give figures to log."""
+        chosen = rng.permutation(len(self.photos))[: max(64, tiles // TILES_PER_LABELLED_IMAGE)].tolist()
+        found = [see(self.photos[index]) for index in chosen]
+        best = best_scores(found, classes)
+        self.labels = {}
+        for index, each in zip(chosen, found, strict=True):
+            ours = pseudo_labels(each, self.teaching.confident * best, self.teaching.doubtful * best)
+            self.labels[index] = ours if self.given is None else overrule(ours, self.given[index])
+        taught = float(np.mean([len(each.objects()) for each in self.labels.values()]))
+        return {"teacher/boxes_per_image": taught, "teacher/best_score": float(best.max())}
+
+    def pool(self, classes: Sequence[str], other_shares: float) -> Pool:
+        data = LabelledSet([self.photos[index] for index in self.labels], list(self.labels.values()), classes)
+        return Pool(data, other_shares * self.teaching.share / (1 - self.teaching.share))
+
+    def state_dict(self) -> dict[int, list[list[float]]]:
+        return {index: labels.rows().tolist() for index, labels in self.labels.items()}
+
+    def load_state_dict(self, state: dict[int, list[list[float]]]) -> None:
+        self.labels = {index: Labels.of(rows) for index, rows in state.items()}
 
 
 def best_scores(found: Sequence[Detections], classes: int) -> np.ndarray:

@@ -1,26 +1,17 @@
-"""CycleGAN between the source and the target domain: its settings, its four networks, their training and their file."""
+"""CycleGAN between the source and the target domain: its settings, its four networks, their losses and their file."""
 
 import json
-import math
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..errors import FoglineError
 from ..files import FORMAT_VERSION, atomic, check_version
-from ..hardware import Hardware
-from ..progress import track
-from .crops import crop_batches
 from .networks import Generator, PatchDiscriminator, VeilGenerator
-from .pool import ImagePool
-
-STEPS_BETWEEN_LOGS = 50
 
 
 @dataclass(frozen=True)
@@ -92,65 +83,6 @@ def discriminator_loss(discriminator: PatchDiscriminator, real: Tensor, translat
     """Least squares for each patch, halved as published."""
     real_scores, translated_scores = discriminator(torch.cat([real, translated])).chunk(2)
     return ((real_scores - 1).square().mean() + translated_scores.square().mean()) / 2
-
-
-def train_cyclegan(
-    source: Sequence[Path],
-    target: Sequence[Path],
-    config: CycleGanConfig,
-    hardware: Hardware,
-    seed: int,
-    log: Callable[[int, dict[str, float]], None],
-) -> CycleGan:
-    """Train on images at working size. Now and then `log` gets the steps done and each loss's mean since the last."""
-    for name, paths in (("source", source), ("target", target)):
-        if not paths:
-            raise FoglineError(f"CycleGAN has no {name} image to learn from. Give a {name} that holds some.")
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        cyclegan = hardware.place(CycleGan(config))
-    random = np.random.default_rng(seed)
-    sources, targets = (
-        crop_batches(paths, config.crop, config.reduction, config.batch, random) for paths in (source, target)
-    )
-    source_pool, target_pool = ImagePool(config.pool, random), ImagePool(config.pool, random)
-    generators = nn.ModuleList([cyclegan.to_target, cyclegan.to_source])
-    discriminators = nn.ModuleList([cyclegan.target_discriminator, cyclegan.source_discriminator])
-    optimisers = [
-        torch.optim.Adam(networks.parameters(), betas=(0.5, 0.999), fused=True)
-        for networks in (generators, discriminators)
-    ]
-    scaler = hardware.scaler()
-    recent: list[Tensor] = []
-    for step in track(range(config.steps), config.steps, "cyclegan"):
-        real_source, real_target = (hardware.send_images(next(crops)) * 2 - 1 for crops in (sources, targets))
-        with hardware.autocast():
-            discriminators.requires_grad_(False)
-            losses, as_source, as_target = cyclegan.generator_losses(real_source, real_target)
-        scaler.scale(torch.stack(list(losses.values())).sum()).backward()
-        # An autocast block of its own, so that no copy of the weights made without gradient is used again.
-        with hardware.autocast():
-            discriminators.requires_grad_(True)
-            judged = discriminator_loss(cyclegan.source_discriminator, real_source, source_pool(as_source))
-            judged = judged + discriminator_loss(cyclegan.target_discriminator, real_target, target_pool(as_target))
-        scaler.scale(judged).backward()
-        losses["discriminator"] = judged
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = config.learning_rate * min(1, 2 * (1 - step / config.steps))
-            scaler.step(optimiser)
-            optimiser.zero_grad()
-        scaler.update()
-        recent.append(torch.stack(list(losses.values())).detach())
-        if len(recent) == STEPS_BETWEEN_LOGS or step + 1 == config.steps:
-            means = dict(zip(losses, torch.stack(recent).mean(0).tolist(), strict=True))
-            if not all(map(math.isfinite, means.values())):
-                raise FoglineError(
-                    f"CycleGAN's loss is not finite by step {step + 1}. "
-                    f"Lower its learning_rate from {config.learning_rate}, or set precision to float32."
-                )
-            log(step + 1, means)
-            recent.clear()
-    return cyclegan.eval()
 
 
 def save(cyclegan: CycleGan, path: Path) -> None:

@@ -17,11 +17,17 @@ class ImagePool:
         """(B, 3, H, W) to as many images, without gradient."""
         return torch.cat([self._swap(image) for image in images.detach().split(1)])
 
+    def state_dict(self) -> list[Tensor]:
+        return self.images
+
+    def load_state_dict(self, images: list[Tensor]) -> None:
+        self.images = images
+
     def _swap(self, image: Tensor) -> Tensor:
         # Stored as copies, since a view would keep its whole batch alive.
         if len(self.images) < self.size:
             self.images.append(image.clone())
         elif self.size and self.random.random() < 0.5:
             index = self.random.integers(self.size)
-            image, self.images[index] = self.images[index], image.clone()
+            image, self.images[index] = self.images[index].to(image.device), image.clone()
         return image

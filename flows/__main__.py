@@ -1,0 +1,5 @@
+"""`python -m fogline.flows` is the `fogline` command."""
+
+from .cli import main
+
+main()
