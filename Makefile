@@ -30,8 +30,10 @@ bench: .venv-peers/.installed
 	touch $@
 
 # The services of infra/compose.yaml, as local processes. PostgreSQL and SeaweedFS must be on PATH.
+# MLflow's boto3 must match the botocore that DVC pins; left to itself, pip searches for many minutes.
 services: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[services]'
+	$(BIN)/pip install --quiet "boto3==$$($(BIN)/python -c 'import botocore; print(botocore.__version__)')"
 	$(BIN)/python infra/services.py
 
 # The demo's workspace files and the settings page follow from the code.

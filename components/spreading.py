@@ -1,6 +1,7 @@
 """One training over several processes of this machine, with torchrun."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from torch import distributed
 
 from fogline.errors import FoglineError
 from fogline.hardware import Hardware
+from fogline.pipeline.advice import killed_advice
 from fogline.pipeline.environment import WARM_ADDRESS
 from fogline.pipeline.settings import Compute
 from fogline.tether import PYTHON, tethered
@@ -32,9 +34,15 @@ def launch(count: int, module: str, *arguments: str) -> None:
         environment |= {MEETING_PLACE: Path(scratch, "workers").as_uri(), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
         options = ["--nnodes=1", f"--nproc-per-node={count}", "--local-addr=127.0.0.1", f"--log-dir={scratch}"]
         options += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={scratch}/agent"]
-        with tethered(*PYTHON, "torch.distributed.run", *options, "-m", module, *arguments, env=environment) as agent:
-            if agent.wait():
-                raise FoglineError("One of the training's processes failed; its message is above.")
+        words = [*PYTHON, "torch.distributed.run", *options, "-m", module, *arguments]
+        # torchrun reports a worker's failure with a long traceback of its own, so the workers speak on standard output.
+        with tethered(*words, env=environment, stdout=2, stderr=subprocess.PIPE) as agent:
+            assert agent.stderr
+            report = agent.stderr.read()
+            if agent.wait() and "(SIGKILL)" in report:
+                raise FoglineError(killed_advice("train"))
+            if agent.returncode:
+                raise FoglineError(f"One of the training's processes failed. torchrun ends with:\n{report[-600:]}")
 
 
 @contextmanager
@@ -44,6 +52,7 @@ def joined(compute: Compute) -> Iterator[Hardware]:
     if not is_worker():
         yield hardware
         return
+    os.dup2(1, 2)
     rank, count = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     on_gpu = hardware.device.type == "cuda"
     if on_gpu:

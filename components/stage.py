@@ -10,9 +10,9 @@ from pathlib import Path
 from fogline.errors import FoglineError
 from fogline.images import find_files
 from fogline.pipeline import graph
+from fogline.pipeline.advice import memory_advice
 from fogline.pipeline.environment import switch_off_telemetry
 from fogline.pipeline.params import load_params
-from fogline.pipeline.settings import memory_advice
 
 OUT_OF_MEMORY = re.compile(r"out of memory|(can't|cannot|unable to|failed to) allocate|bad_alloc", re.IGNORECASE)
 DISK_FULL = re.compile(r"no space left|disk is full|quota exceeded", re.IGNORECASE)

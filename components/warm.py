@@ -88,6 +88,7 @@ def _serve(address: str) -> None:
                     _answer(connection)
     with suppress(ChildProcessError):
         os.wait()  # for every stage to tidy up
+    os._exit(0)  # unloading the libraries would take a second
 
 
 def _answer(connection: socket.socket) -> None:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from fogline.errors import FoglineError
 from fogline.parallel import cores
+from fogline.pipeline.advice import killed_advice
 from fogline.pipeline.environment import ALLOCATOR, FLOW_RUN, WARM_ADDRESS
 from fogline.pipeline.graph import LAUNCHER
-from fogline.pipeline.settings import Compute, memory_advice
+from fogline.pipeline.settings import Compute
 from fogline.tether import PYTHON, cut, tethered
 
 Slot = Mapping[str, str]  # the environment that gives a stage its share of the machine
@@ -107,7 +108,7 @@ class Runner:
 
 def _cause(complaint: str) -> str:
     if killed := KILLED.search(complaint):
-        return f"It was killed, as the system does when memory runs out. If so: {memory_advice(killed[1])}"
+        return killed_advice(killed[1])
     # After a stage's own message, DVC adds only that its command failed.
     first = re.split(r"^(?:error: |ERROR: |Traceback )", complaint, flags=re.MULTILINE)[1:2]
     return "".join(first).strip() or "DVC was stopped."

@@ -22,6 +22,8 @@ COPY fogline /src/fogline
 COPY components /src/components
 COPY flows /src/flows
 RUN pip install '/src[hub,services]' && rm -rf /src
+# MLflow's boto3 must match the botocore that DVC pins.
+RUN pip install "boto3==$(python -c 'import botocore; print(botocore.__version__)')"
 
 RUN useradd --create-home --uid 1000 fogline
 USER 1000

@@ -35,7 +35,7 @@ services:
       retries: 40
 
   storage:
-    image: chrislusf/seaweedfs:STORAGE_VERSION
+    image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     command: [server, -dir=/data, -s3, -master.telemetry=false, -master.volumeSizeLimitMB=1024, -volume.max=0]
     environment: *storage
@@ -58,7 +58,7 @@ services:
     command: [mlflow, server, --host=0.0.0.0, --port=5000, --workers=1, --artifacts-destination=s3://fogline/mlflow]
     environment:
       <<: *storage
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://fogline:${POSTGRES_PASSWORD}@postgres/mlflow
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://fogline:${POSTGRES_PASSWORD:?}@postgres/mlflow
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:5000,localhost:5000
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports:
@@ -71,7 +71,7 @@ services:
     <<: *fogline
     command: [prefect, server, start, --host=0.0.0.0, --port=4200]
     environment:
-      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://fogline:${POSTGRES_PASSWORD}@postgres/prefect
+      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://fogline:${POSTGRES_PASSWORD:?}@postgres/prefect
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
     ports:
       - 127.0.0.1:4200:4200

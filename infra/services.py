@@ -63,7 +63,8 @@ def serve(state: Path, secrets: dict[str, str], offset: int) -> None:
         start("postgres", "postgres", "-D", "postgres", "-h", HOST, "-p", port["postgres"], "-k", "", user=user)
         start(
             "storage", "weed", "server", "-dir=storage", "-s3", f"-ip={HOST}", f"-ip.bind={HOST}",
-            "-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=0", f"-s3.port={port['storage']}",
+            "-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=0",
+            "-s3.port.iceberg=0", f"-s3.port={port['storage']}",
             *(f"-{name}.port={port[name]}" for name in ("master", "volume", "filer")),
         )  # fmt: skip
         subprocess.run([sys.executable, Path(__file__).with_name("bucket.py")], check=True)

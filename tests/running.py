@@ -1,6 +1,7 @@
 """Running fogline as a user does, on settings cut down to seconds."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -59,6 +60,7 @@ def started(program, *arguments, cwd, env=None):
     """A command in the background. Its `log` is a file that holds all that it has said."""
     log = Path(cwd) / f"{program}-{time.monotonic_ns()}.log"
     words, environment = [BIN / program, *map(str, arguments)], ENVIRONMENT | (env or {})
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs would pass on deafness to it
     with log.open("w") as out, subprocess.Popen(words, cwd=cwd, env=environment, stdout=out, stderr=out) as process:
         process.log = log
         try:

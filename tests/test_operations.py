@@ -200,6 +200,7 @@ def test_stages_run_side_by_side_and_one_training_spreads_over_two_processes(tmp
         assert {link.laddr.ip for each in running_in(tmp_path) for link in each.net_connections()} == {"127.0.0.1"}
         workers[1].kill()
         assert run.wait(120)
+    assert "Lower train.batch" in run.log.read_text()
     until(lambda: not running_in(tmp_path), 30)
     assert "resuming at" in fogline("run", workspace)
 

@@ -35,18 +35,21 @@ def koschmieder(image: Any, distance: Any, atmosphere: Atmosphere) -> Any:
     height, width = image.shape[:2]
     rows = max(1, STRIP_PIXELS // width)
     colour = np.array(atmosphere.airlight, np.float32)
-    airlight = colour[0] if np.ptp(colour) == 0 else np.tile(colour, (width, 1))  # NumPy is slow along an axis of 3
+    # OpenCV adds a grey level while it converts. A tint is laid out as a row, as NumPy is slow along an axis of 3.
+    grey, tint = (float(colour[0]), None) if np.ptp(colour) == 0 else (0.0, np.tile(colour, (width, 1)))
     hazy = np.empty(image.shape, np.uint8)
     for top in range(0, height, rows):
         strip = slice(top, top + rows)
         exponent = np.multiply(distance[strip], -atmosphere.beta, dtype=np.float32, order="C")
         if exponent.min() < -OPAQUE:
             exponent.clip(-OPAQUE, 0, out=exponent)
-        light = image[strip].astype(np.float32, order="C")
-        light -= airlight
+        light: Any = cv2.addWeighted(image[strip], 1, image[strip], 0, -grey, dtype=cv2.CV_32F)
+        if tint is not None:
+            light -= tint
         light *= cv2.cvtColor(cv2.exp(exponent, exponent), cv2.COLOR_GRAY2RGB)
-        light += airlight
-        cv2.convertScaleAbs(light, hazy[strip])
+        if tint is not None:
+            light += tint
+        cv2.convertScaleAbs(light, hazy[strip], 1, grey)
     return hazy
 
 

@@ -20,7 +20,6 @@ PAPER_BETA = (1.0, 3.0)
 PAPER_AIRLIGHT = (150.0, 255.0)
 OPTICAL_DEPTH_AT_VISIBILITY = 2.996  # contrast has fallen to 5 %
 NEAR_PERCENTILE = 95  # of disparity: everything nearer has depth 0 in the released code
-SKY = 1e5  # metres: stands for infinity, which cannot be interpolated
 BLOTCHES = 10  # along the longer side, in the random control
 CONTROL_METRES = (5.0, 100.0)  # the span of the controls under a visibility
 
@@ -80,7 +79,7 @@ class HazeSampler:
         return Atmosphere(float(beta), (level, level, level))
 
     def distance(self, depth: DepthMap, rng: np.random.Generator) -> Values:
-        """The finite (H, W) map that beta multiplies: metres under a visibility, else 0 (near) to 1 (far).
+        """The (H, W) map that beta multiplies: metres under a visibility, else 0 (near) to 1 (far).
 
         The paper's depth is normalised over the image, so take it from the whole image and crop afterwards.
         """
@@ -93,7 +92,7 @@ class HazeSampler:
                 f"a visibility needs depth in metres, and this map is {type(depth).__name__}, which has no scale. "
                 "Use beta instead, or metric depth: geometry, depth files in metres or a metric model."
             )
-        return depth.values if depth.values.max() <= SKY else np.minimum(depth.values, np.float32(SKY))
+        return depth.values
 
     def control_distance(self, shape: tuple[int, ...], rng: np.random.Generator) -> Values:
         """`distance` under a control, which needs only the image's height and width."""

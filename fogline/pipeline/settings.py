@@ -8,15 +8,6 @@ RESERVED_SETS = ("source", "source-haze", "source-test", "target", "target-label
 LABELLER, CYCLEGAN = "labeller", "cyclegan"  # names that no method may take
 
 
-def memory_advice(component: str) -> str:
-    settings = {
-        "train": "train.batch, train.crop or compute.cache_gb",
-        "cyclegan": "cyclegan.batch or cyclegan.crop",
-        "label": "labeller.size",
-    }
-    return f"Lower {settings.get(component, 'data.size')}."
-
-
 def _as_range(value: Any) -> Any:
     return (value, value) if isinstance(value, int | float) else value
 

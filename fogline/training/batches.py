@@ -22,6 +22,7 @@ from .pools import Pool, choose
 from .views import Jitter, View
 
 CELL = 8  # pixels to a cell of the weight map
+SKY = 1e5  # metres: stands for infinity, which cannot be interpolated
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def _load(key: tuple[Path, HazeSampler | None]) -> np.ndarray:
     path, sampler = key
     if sampler is None:
         return read_image(path)
-    return sampler.distance(load_depth(path), np.random.default_rng(zlib.crc32(path.name.encode())))
+    rng = np.random.default_rng(zlib.crc32(path.name.encode()))
+    return np.minimum(sampler.distance(load_depth(path), rng), SKY)
 
 
 class Batches:
