@@ -109,6 +109,7 @@ stages:
     outs:
     - models/baseline
     - runs/baseline.json
+    - runs/baseline.csv
   train-synt:
     cmd: sh .fogline/stage train synt
     deps:
@@ -122,6 +123,7 @@ stages:
     outs:
     - models/synt
     - runs/synt.json
+    - runs/synt.csv
   cyclegan:
     cmd: sh .fogline/stage cyclegan
     deps:
@@ -156,6 +158,7 @@ stages:
     outs:
     - models/stage1
     - runs/stage1.json
+    - runs/stage1.csv
   adapt-progressive:
     cmd: sh .fogline/stage train progressive
     deps:
@@ -172,6 +175,7 @@ stages:
     outs:
     - models/progressive
     - runs/progressive.json
+    - runs/progressive.csv
   train-burn-in:
     cmd: sh .fogline/stage train burn-in
     deps:
@@ -184,6 +188,7 @@ stages:
     outs:
     - models/burn-in
     - runs/burn-in.json
+    - runs/burn-in.csv
   adapt-fogline:
     cmd: sh .fogline/stage train fogline
     deps:
@@ -199,6 +204,7 @@ stages:
     outs:
     - models/fogline
     - runs/fogline.json
+    - runs/fogline.csv
   predict-baseline:
     cmd: sh .fogline/stage predict baseline
     deps:
@@ -325,26 +331,32 @@ stages:
     - reports/pictures
     - models/baseline
     - runs/baseline.json
+    - runs/baseline.csv
     - models/synt
     - runs/synt.json
+    - runs/synt.csv
     - translation/cyclegan.safetensors
     - runs/cyclegan.json
     - models/stage1
     - runs/stage1.json
+    - runs/stage1.csv
     - models/progressive
     - runs/progressive.json
+    - runs/progressive.csv
     - models/burn-in
     - runs/burn-in.json
+    - runs/burn-in.csv
     - models/fogline
     - runs/fogline.json
+    - runs/fogline.csv
     params: [mlflow]
 plots:
 - loss:
     x: step
     y:
-      runs/baseline.json: loss
-      runs/synt.json: loss
-      runs/stage1.json: loss
-      runs/progressive.json: loss
-      runs/burn-in.json: loss
-      runs/fogline.json: loss
+      runs/baseline.csv: loss
+      runs/synt.csv: loss
+      runs/stage1.csv: loss
+      runs/progressive.csv: loss
+      runs/burn-in.csv: loss
+      runs/fogline.csv: loss

@@ -48,7 +48,7 @@ def yolo(
     torch.manual_seed(0)
     trainer, batch = Trainer(build_detector(shape), [], Recipe(100), Hardware.choose(DEVICE, precision)), _batch(*size)
     return lambda: (
-        sum(term.item() for term in trainer.step(0, batch, batch.images).values()),
+        sum(term.item() for term in trainer.step(0, batch).values()),
         _weights(trainer.detector),
     )
 

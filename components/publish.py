@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from mlflow.entities import Metric
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from fogline.errors import FoglineError
 from fogline.files import recall
@@ -23,7 +24,7 @@ PARENT = "mlflow.parentRunId"
 def run(params: Params) -> None:
     try:
         _publish(params, Tracker(params))
-    except MlflowException as error:
+    except (MlflowException, SQLAlchemyError, OSError) as error:
         raise FoglineError(
             f"MLflow cannot be reached, or refuses ({str(error)[:200]}). The models and the report are complete. "
             "Run again once it is back: that logs and registers them, and trains nothing."

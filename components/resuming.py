@@ -67,6 +67,8 @@ class Job:
             raise
         self.record.ended = now()
         self.record.save(layout.run(self.record.name))
+        if losses := [f"{row['step']},{row['loss']}\n" for row in self.record.curves if "loss" in row]:
+            layout.curve(self.record.name).write_text("".join(["step,loss\n", *losses]))
         self._end(self.record, "FINISHED")
         shutil.rmtree(self.folder.parent)
 

@@ -50,12 +50,12 @@ class Tracker:
         # Processes that meet a new database together crash in its migrations.
         with FileLock(layout.STATE / "mlflow.lock"):
             follow_move(Path())
-            mlflow.set_tracking_uri(tracking_uri(Path()))
+            mlflow.set_tracking_uri(uri := tracking_uri(Path()))
             client = mlflow.MlflowClient()
             experiment = client.get_experiment_by_name(self.name)
             if not experiment:
-                ours = not os.environ.get("MLFLOW_TRACKING_URI")
-                client.create_experiment(self.name, artifact_root(Path()) if ours else None)
+                is_database = "sql" in uri.partition(":")[0]  # a server has a place of its own for artifacts
+                client.create_experiment(self.name, artifact_root(Path()) if is_database else None)
             elif experiment.lifecycle_stage == "deleted":
                 client.restore_experiment(experiment.experiment_id)
             self._experiment = mlflow.set_experiment(self.name).experiment_id

@@ -1,6 +1,7 @@
 """One training step on part of a fixed batch. Under torchrun, each process takes a half."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -28,7 +29,7 @@ def one_step(part):
     alignment = Alignment([], DomainDiscriminator(detector.aligned_channels))
     trainer = Trainer(detector, [], Recipe(1), Hardware.choose("cpu", "float32"), alignment)
     batch = Batch(images[part], boxes[part], np.ones((4, 8, 12), np.float32)[part])
-    trainer.step(0, batch, np.concatenate([images[part], unlabelled[part]]))
+    trainer.step(0, batch, replace(batch, images=unlabelled[part]))
     gradients = {str(number): each.grad for number, each in enumerate(trainer.parameters)}
     statistics = {name: value for name, value in detector.state_dict().items() if "running" in name}
     return {name: value.contiguous() for name, value in (gradients | statistics).items()}

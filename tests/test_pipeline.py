@@ -162,7 +162,7 @@ def test_a_colleague_gets_the_results_with_dvc_pull(workspace, tmp_path):
     assert "Everything is up to date" in fogline("run", tmp_path / "clone")
     assert (tmp_path / "clone/reports/index.html").read_bytes() == (workspace / "reports/index.html").read_bytes()
     command("dvc", "plots", "show", "--out", tmp_path / "plots", cwd=tmp_path / "clone")
-    assert all(f"{name}.json" in (tmp_path / "plots/index.html").read_text() for name in METHODS)
+    assert all(f"{name}.csv" in (tmp_path / "plots/index.html").read_text() for name in METHODS)
 
 
 def test_a_haze_setting_retrains_synt_alone_and_a_val_set_crowns_a_champion(workspace, client):

@@ -109,6 +109,37 @@ def test_online_haze_covers_its_share_of_the_tiles(data, tmp_path, weather):
     assert ((brightness > 150) | (brightness == 0)).all()
 
 
+@given(seed=st.integers(0, 2**32), weather=st.booleans())
+def test_fog_and_colour_on_the_device_equal_those_on_the_cpu(data, seed, weather):
+    depth = data.photos[0].path.with_name("ramp.depth.png")
+    save_depth(depth, Metres(np.linspace(80, 2, 64, dtype=np.float32).repeat(96).reshape(64, 96)))
+    pool = Pool(data, haze=OnlineHaze([depth] * 4, HazeSampler((40, 200)), 0.7, weather))
+    augmentation = Augmentation(0.7, Jitter(), Colour(1.6, 1.8, 1.6, 0.1, grey=0.1, blur=0.5))
+    done, left = (
+        Batches((160, 128), augmentation, 1 << 20, on_device).make([pool], 2, np.random.default_rng(seed))
+        for on_device in (False, True)
+    )
+    assert np.array_equal(done.boxes, left.boxes)
+    assert np.abs(done.images.astype(int) - left.images).mean() > 2
+    # On the device a blur reaches across a seam, and nothing is rounded between the steps.
+    inner = torch.from_numpy(np.isin(np.arange(160) % 32, range(6, 26)))
+    difference = 255 * (done.pixels(CPU) - left.pixels(CPU))[:, :, inner[:128]][..., inner].abs()
+    assert difference.mean() < 1 and difference.max() < 10
+
+
+def test_noise_is_as_strong_on_the_device(data):
+    def spread(on_device):
+        grey = Batches(
+            (96, 64), replace(PLAIN, jitter=Jitter((0.05, 0.05)), colour=Colour(1, 1, 1, 0, noise=1)), 0, on_device
+        )
+        return (
+            grey.make([Pool(data)], 4, np.random.default_rng(0)).pixels(CPU).diff().abs().flatten(1).quantile(0.75, 1)
+        )
+
+    assert spread(True) == pytest.approx(spread(False), rel=0.2)
+    assert spread(True).min() > 1 / 255
+
+
 def test_only_vehicles_get_lamps():
     assert has_lamps(["Car", "person", "fire_truck", "cart", "Vehicles", "bush"]) == [0, 2, 4]
 

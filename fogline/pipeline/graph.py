@@ -73,7 +73,7 @@ def graph(params: Params) -> dict[str, Any]:
         "always_changed": True,
         "outs": [layout.code(component).as_posix() for component in components(params)],
     }
-    losses = {"x": "step", "y": {layout.run(name).as_posix(): "loss" for name in methods.needed(params)}}
+    losses = {"x": "step", "y": {layout.curve(name).as_posix(): "loss" for name in methods.needed(params)}}
     entries = {PLAN: plan} | {stage.name: stage.entry() for stage in stages(params)}
     return {"stages": entries, "plots": [{"loss": losses}]}
 
@@ -178,7 +178,7 @@ def _training(params: Params, name: str, repeat: int) -> Stage:
             keys += more_keys
     verb = "adapt" if method.align or method.teacher else "train"
     command = ["train", name, *([str(repeat)] if repeat else [])]
-    return Stage(f"{verb}-{model}", command, deps, keys, [layout.model(model), layout.run(model)])
+    return Stage(f"{verb}-{model}", command, deps, keys, [layout.model(model), layout.run(model), layout.curve(model)])
 
 
 def _judging(params: Params) -> Iterator[Stage]:

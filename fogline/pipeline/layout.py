@@ -55,6 +55,11 @@ def run(name: str) -> Path:
     return Path("runs", f"{name}.json")
 
 
+def curve(name: str) -> Path:
+    """A detector's loss by step, for `dvc plots`."""
+    return Path("runs", f"{name}.csv")
+
+
 def predictions(name: str) -> Path:
     return Path("predictions", name)
 

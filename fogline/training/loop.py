@@ -95,7 +95,7 @@ class Trainer:
     ):
         self.detector, self.pools, self.recipe, self.hardware = hardware.place(detector), pools, recipe, hardware
         self.alignment, self.teacher = alignment, teacher
-        self.batches = Batches(recipe.crop, recipe.augmentation, recipe.cache_bytes)
+        self.batches = Batches(recipe.crop, recipe.augmentation, recipe.cache_bytes, hardware.device.type != "cpu")
         self.average = Average(detector, horizon=min(0.1 * recipe.steps, 5000))
         if recipe.freeze_stem:
             detector.freeze_stem()
@@ -115,8 +115,8 @@ class Trainer:
         recent: list[Tensor] = []
         feed = self._feed(done, log)
         shown = feed if processes.rank() else track(feed, self.recipe.steps, name, done)
-        for step, (batch, images) in enumerate(shown, done):
-            terms = self.step(step, batch, images)
+        for step, batches in enumerate(shown, done):
+            terms = self.step(step, *batches)
             recent.append(torch.stack(list(terms.values())).detach())
             # Reading a loss waits for the device, so it is done only now and then.
             if len(recent) == STEPS_BETWEEN_LOGS or step + 1 == self.recipe.steps:
@@ -130,15 +130,14 @@ class Trainer:
                     checkpoint.offer(step + 1, self.state)
         return self.average.detector
 
-    def step(self, step: int, batch: Batch, images: np.ndarray) -> dict[str, Tensor]:
+    def step(self, step: int, batch: Batch, *unlabelled: Batch) -> dict[str, Tensor]:
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate * self.recipe.rate(step)
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
         torch.manual_seed(int(self._generator(step).integers(2**63)))
+        images = torch.cat([each.pixels(self.hardware) for each in (batch, *unlabelled)])
         with self.hardware.autocast(), processes.shared_batch_norm():
-            terms = losses(
-                self.detector, self.hardware.send_images(images), batch.targets(self.hardware), self.alignment
-            )
+            terms = losses(self.detector, images, batch.targets(self.hardware), self.alignment)
         self.optimiser.zero_grad()
         self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
         processes.average_gradients(self.parameters)
@@ -152,18 +151,14 @@ class Trainer:
     def _generator(self, step: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.seed, self.recipe.fresh, step, processes.rank()])
 
-    def _feed(self, done: int, log: Log) -> Iterator[tuple[Batch, np.ndarray]]:
-        """This process's part of each remaining step's batch, and its images followed by the unlabelled ones."""
+    def _feed(self, done: int, log: Log) -> Iterator[list[Batch]]:
+        """This process's part of each remaining step's batch, and then of the unlabelled one."""
         recipe, alignment, teacher, pools = self.recipe, self.alignment, self.teacher, self.pools
-        unlabelled = [Pool.unlabelled(alignment.photos)] if alignment else []
+        unlabelled = [([Pool.unlabelled(alignment.photos)], alignment.batch)] if alignment else []
 
-        def make(step: int) -> tuple[Batch, np.ndarray]:
-            rng = self._generator(step)
-            batch = self.batches.make(pools, recipe.batch // processes.count(), rng)
-            if not alignment:
-                return batch, batch.images
-            others = self.batches.make(unlabelled, alignment.batch // processes.count(), rng)
-            return batch, np.concatenate([batch.images, others.images])
+        def make(step: int) -> list[Batch]:
+            rng, wanted = self._generator(step), [(pools, recipe.batch), *unlabelled]
+            return [self.batches.make(each, size // processes.count(), rng) for each, size in wanted]
 
         rounds = min(teacher.teaching.rounds, recipe.steps) if teacher else 1
         for steps in np.array_split(np.arange(recipe.steps), rounds):

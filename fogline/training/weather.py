@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -20,44 +21,68 @@ def has_lamps(classes: Sequence[str]) -> list[int]:
     return [index for index, name in enumerate(classes) if VEHICLE_WORDS.search(name.replace("_", " "))]
 
 
-def fog(
-    image: Image, distance: np.ndarray, atmosphere: Atmosphere, vehicles: Labels, rng: np.random.Generator
-) -> Image:
-    """`distance` is the map that beta multiplies, and `vehicles` are in the pixels of `image`."""
-    height, width = distance.shape
-    patches = np.exp(rng.normal(0, rng.uniform(0, 0.35), (3, 4))).astype(np.float32)
-    distance = distance * cv2.resize(patches, (width, height), interpolation=cv2.INTER_CUBIC).clip(0.2)
-    red, green, blue = np.clip(atmosphere.airlight * np.exp(rng.normal(0, 0.04, 3)), 0, 255)
-    # Under fog the scene is lit by the airlight, which is dimmer and flatter than the sun.
-    light = np.mean(atmosphere.airlight) / 255 * rng.uniform(0.6, 1.1)
-    lit = np.asarray(cv2.convertScaleAbs(image, alpha=light), np.uint8)
-    foggy = koschmieder(lit, distance, Atmosphere(atmosphere.beta, (red, green, blue)))
-    for box in vehicles.boxes[rng.random(len(vehicles)) < LAMP_SHARE]:
-        _light_lamps(foggy, box, rng)
-    return foggy
+@dataclass(frozen=True)
+class Lamps:
+    """A pair of head or tail lamps with their halos. Lengths are in pixels."""
+
+    row: float
+    columns: np.ndarray
+    core: float
+    halo: float
+    strength: float
+    colours: (
+        np.ndarray
+    )  # (2, 4): of the halo and of the core; RGB, and a 0 for a channel that counts what shows through
+
+    @classmethod
+    def draw(cls, box: np.ndarray, rng: np.random.Generator) -> "Lamps":
+        width, height = box[2:] - box[:2]
+        face = min(width, 1.3 * height)  # the front or the back; the rest of a wide box is the vehicle's side
+        middle = rng.choice([box[0] + face / 2, box[2] - face / 2])
+        row = box[3] - height * rng.uniform(0.3, 0.55)
+        columns = middle + face * rng.uniform(0.28, 0.38) * np.array([-1, 1])
+        is_tail = rng.random() < 0.35
+        colour = TAIL_LAMP if is_tail else HEAD_LAMPS[rng.integers(len(HEAD_LAMPS))]
+        core = max(0.8, face * rng.uniform(0.03, 0.06 if is_tail else 0.09))
+        colours = np.pad([colour, colour + (255 - colour) * (0.2 if is_tail else 0.85)], ((0, 0), (0, 1)))
+        return cls(row, columns, core, core * rng.uniform(2, 4.5), rng.uniform(0.3, 0.8), colours)
+
+    def light(self, image: np.ndarray) -> None:
+        """In place, on uint8 of three or four channels."""
+        reach = 3 * self.halo * np.array([-1, 1])
+        left, right = np.clip(self.columns + reach, 0, image.shape[1]).astype(int)
+        top, bottom = np.clip(self.row + reach, 0, image.shape[0]).astype(int)
+        patch = image[top:bottom, left:right].astype(np.float32)
+        for colour, sigma, strength in zip(self.colours, (self.halo, self.core), (self.strength, 1.5), strict=True):
+            across = np.exp(-(((np.arange(left, right)[:, None] - self.columns) / sigma) ** 2) / 2).sum(1)
+            down = np.exp(-(((np.arange(top, bottom) - self.row) / sigma) ** 2) / 2)
+            glow = np.outer(down, across).astype(np.float32)[..., None]
+            patch += (colour[: image.shape[2]] - patch) * np.minimum(strength * glow, 1)
+        image[top:bottom, left:right] = patch
 
 
-def _light_lamps(image: Image, box: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw a pair of head or tail lamps, with their halos, in place."""
-    width, height = box[2:] - box[:2]
-    face = min(width, 1.3 * height)  # the front or the back; the rest of a wide box is the vehicle's side
-    middle = rng.choice([box[0] + face / 2, box[2] - face / 2])
-    row = box[3] - height * rng.uniform(0.3, 0.55)
-    columns = middle + face * rng.uniform(0.28, 0.38) * np.array([-1, 1])
-    is_tail = rng.random() < 0.35
-    colour = TAIL_LAMP if is_tail else HEAD_LAMPS[rng.integers(len(HEAD_LAMPS))]
-    core = max(0.8, face * rng.uniform(0.03, 0.06 if is_tail else 0.09))
-    halo, strength = core * rng.uniform(2, 4.5), rng.uniform(0.3, 0.8)
+@dataclass(frozen=True)
+class Fog:
+    """What is drawn for one tile. With the defaults it is Koschmieder's law alone."""
 
-    left, right = np.clip([columns[0] - 3 * halo, columns[1] + 3 * halo], 0, image.shape[1]).astype(int)
-    top, bottom = np.clip([row - 3 * halo, row + 3 * halo], 0, image.shape[0]).astype(int)
+    distance: np.ndarray  # the map that beta multiplies
+    atmosphere: Atmosphere
+    light: float = 1.0
+    lamps: Sequence[Lamps] = ()
 
-    def glow(sigma: float) -> np.ndarray:
-        across = np.exp(-(((np.arange(left, right)[:, None] - columns) / sigma) ** 2) / 2).sum(1)
-        down = np.exp(-(((np.arange(top, bottom) - row) / sigma) ** 2) / 2)
-        return np.outer(down, across).astype(np.float32)[..., None]
+    def weathered(self, vehicles: Labels, rng: np.random.Generator) -> "Fog":
+        """`vehicles` are in the tile's pixels."""
+        patches = np.exp(rng.normal(0, rng.uniform(0, 0.35), (3, 4))).astype(np.float32)
+        thickness = cv2.resize(patches, self.distance.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(0.2)
+        red, green, blue = np.clip(self.atmosphere.airlight * np.exp(rng.normal(0, 0.04, 3)), 0, 255)
+        # Under fog the scene is lit by the airlight, which is dimmer and flatter than the sun.
+        light = float(np.mean(self.atmosphere.airlight) / 255 * rng.uniform(0.6, 1.1))
+        lamps = [Lamps.draw(box, rng) for box in vehicles.boxes[rng.random(len(vehicles)) < LAMP_SHARE]]
+        return Fog(self.distance * thickness, Atmosphere(self.atmosphere.beta, (red, green, blue)), light, lamps)
 
-    patch = image[top:bottom, left:right].astype(np.float32)
-    patch += (colour - patch) * np.minimum(strength * glow(halo), 1)
-    patch += (colour + (255 - colour) * (0.2 if is_tail else 0.85) - patch) * np.minimum(1.5 * glow(core), 1)
-    image[top:bottom, left:right] = patch
+    def __call__(self, image: Image) -> Image:
+        lit = np.asarray(cv2.convertScaleAbs(image, alpha=self.light), np.uint8)
+        foggy = koschmieder(lit, self.distance, self.atmosphere)
+        for pair in self.lamps:
+            pair.light(foggy)
+        return foggy
