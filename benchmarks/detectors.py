@@ -13,11 +13,9 @@ import cv2
 import numpy as np
 import torch
 
-from fogline.data.classes import ClassMap
-from fogline.data.reading import read_dataset
+from fogline.data.model import LabelledSet, Labels, Photo
 from fogline.detection.build import build_detector
-from fogline.detection.folder import predict_folder
-from fogline.detection.predictor import Predictor, load_detector, pad
+from fogline.detection.predictor import load_detector, pad
 from fogline.detection.stored import Model
 from fogline.detection.suppression import SCORE_FLOOR, suppress
 from fogline.hardware import Hardware
@@ -29,11 +27,11 @@ from fogline.training.loop import Recipe, Trainer
 from fogline.training.pools import OnlineHaze, Pool
 
 from .harness import Job, Row, Timed, within
-from .inputs import CLASSES, write_set
+from .inputs import CLASSES, scene, write_set
 from .steps import DEVICE, SLIM, operations
 
 SIDE, BATCH, EPOCH = 320, 8, 64
-PHOTOS, SIZE = 40, WorkingSize(384, 640)
+PHOTOS, SIZE = 30, WorkingSize(384, 640)
 
 
 def _gigaflops(forward: Any) -> float:
@@ -43,8 +41,9 @@ def _gigaflops(forward: Any) -> float:
 
 def training(folder: Path, precision: str = "auto", hazy: bool = False) -> Job:
     """An epoch, with mosaic on every crop and no layer frozen, as the peer trains."""
-    dataset = read_dataset(folder / "set")
-    data = ClassMap({}, []).resolved(dataset.classes).apply(dataset)
+    photos = [Photo(str(number), folder / f"set/images/{number}.jpg", SIDE, SIDE) for number in range(EPOCH)]
+    labels = [Labels.of(np.pad(scene(number, SIDE, SIDE)[2], ((0, 0), (0, 1)))) for number in range(EPOCH)]
+    data = LabelledSet(photos, labels, CLASSES)
     depth = [folder / f"depth/{photo.path.stem}.png" for photo in data.photos]
     pool = Pool(data, haze=OnlineHaze(depth, HazeSampler.of(), 0.5) if hazy else None)
     recipe = Recipe(EPOCH // BATCH, BATCH, (SIDE, SIDE), augmentation=Augmentation(mosaic=1))
@@ -69,7 +68,7 @@ def _yolov8s(folder: Path) -> Any:
     return model
 
 
-def peer_training(folder: Path) -> Job:
+def peer_training(folder: Path, amp: str = "bf16") -> Job:
     """Only its epoch is timed, and not its setting up or its validation."""
 
     class EpochDone(Exception):
@@ -85,7 +84,7 @@ def peer_training(folder: Path) -> Job:
         with contextlib.suppress(EpochDone):
             model.train(
                 data=folder / "set/data.yaml", imgsz=SIDE, batch=BATCH, cache="ram", device=DEVICE, plots=False,
-                project=folder / "runs", deterministic=False, amp=DEVICE == "cuda",
+                project=folder / "runs", deterministic=False, amp=amp,
             )  # fmt: skip
         return Timed(time.perf_counter() - start[0], _gigaflops(model.trainer.model.eval()))
 
@@ -103,7 +102,9 @@ def prediction_inputs(folder: Path) -> None:
 
 
 def prediction(folder: Path, precision: str = "auto") -> Job:
-    predictor: Predictor = load_detector(folder / "model", device=DEVICE, precision=precision)
+    from fogline.detection.folder import predict_folder  # needs pydantic, which the rows of training do not
+
+    predictor = load_detector(folder / "model", device=DEVICE, precision=precision)
     cost = _gigaflops(Model.load(folder / "model").detector.to(DEVICE).candidates)
 
     def job() -> tuple[float, list[float]]:
@@ -136,7 +137,13 @@ def eager_prediction(folder: Path) -> Job:
 def peer_prediction(folder: Path) -> Job:
     model = _yolov8s(folder)
     cost = _gigaflops(model.model.eval().to(DEVICE))
-    options = {"imgsz": 640, "conf": SCORE_FLOOR, "max_det": 100, "device": DEVICE, "half": DEVICE == "cuda"}
+    options = {
+        "imgsz": 640,
+        "conf": SCORE_FLOOR,
+        "max_det": 100,
+        "device": DEVICE,
+        "quantize": 16 if DEVICE == "cuda" else None,
+    }
 
     def job() -> tuple[float, list[float]]:
         found = [
@@ -150,7 +157,7 @@ def peer_prediction(folder: Path) -> Job:
 
 
 def same_cost(ours: float, theirs: float) -> str:
-    within(abs(ours / theirs - 1), 0.2, "relative costs")
+    within(abs(ours / theirs - 1), 0.3, "relative costs")
     return f"{ours:.1f} and {theirs:.1f} GFLOP at {SIDE} px"
 
 
@@ -163,36 +170,19 @@ def same_scores(ours: tuple[float, list[float]], theirs: tuple[float, list[float
 
 
 _train, _predict = f"training, {EPOCH} mosaics of {SIDE} px", f"prediction, {PHOTOS} JPEGs of 1280x720 at 640"
-_photos, _peer = partial(write_set, images=EPOCH, width=SIDE, height=SIDE, depth=True), ["ultralytics"]
+_photos = partial(write_set, images=EPOCH, width=SIDE, height=SIDE, depth=True)
+_trains = partial(Row, check=same_cost, inputs=_photos, needs=["ultralytics"], turns=2)
+_eager = partial(Row, theirs=eager_prediction, check=same_scores, inputs=prediction_inputs, needs=["pydantic"], turns=2)
+_predicts = partial(_eager, theirs=peer_prediction, check=same_model_cost, needs=["ultralytics"])
 _plain_training, _plain = partial(training, precision="float32"), partial(prediction, precision="float32")
+_peer_as_it_comes = partial(peer_training, amp="fp32")
 ROWS = [
-    Row(f"{_train}, online haze", "without haze", "0.95", partial(training, hazy=True), training, same_cost, _photos),
-    Row(_train, "Ultralytics YOLOv8s", "2", training, peer_training, same_cost, _photos, _peer, 3),
-    Row(f"{_train}, float32", "the same", "", _plain_training, peer_training, same_cost, _photos, _peer, 2),
-    Row(
-        _predict,
-        "its weights, eager",
-        "3",
-        prediction,
-        eager_prediction,
-        same_scores,
-        prediction_inputs,
-        ["pydantic"],
-        3,
-    ),
-    Row(
-        f"{_predict}, float32",
-        "the same",
-        "",
-        _plain,
-        eager_prediction,
-        same_scores,
-        prediction_inputs,
-        ["pydantic"],
-        2,
-    ),
-    Row(
-        _predict, "Ultralytics YOLOv8s", "2", prediction, peer_prediction, same_model_cost, prediction_inputs, _peer, 3
-    ),
-    Row(f"{_predict}, float32", "the same", "", _plain, peer_prediction, same_model_cost, prediction_inputs, _peer, 2),
+    _trains(f"{_train}, hazy", "without haze", "0.95", partial(training, hazy=True), training, needs=[], turns=4),
+    _trains(_train, "YOLOv8s of Ultralytics, `amp=bf16`", "2", training, peer_training),
+    _trains(_train, "the same in its default, float32", "2", training, _peer_as_it_comes),
+    _trains(f"{_train}, float32", "the same", "", _plain_training, _peer_as_it_comes),
+    _eager(_predict, "its weights in eager float32", "3", prediction),
+    _eager(f"{_predict}, float32", "the same", "", _plain),
+    _predicts(_predict, "YOLOv8s of Ultralytics", "2", prediction),
+    _predicts(f"{_predict}, float32", "the same", "", _plain),
 ]

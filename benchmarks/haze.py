@@ -15,7 +15,7 @@ from .harness import Job, Row, within
 from .inputs import scene, write_set
 
 SIZE, VISIBILITY, BETA, AIRLIGHT = (1900, 1080), 80, 2.0, 200
-FOLDER_IMAGES = 100
+FOLDER_IMAGES = 60
 
 
 def formula(image: np.ndarray, optical_depth: np.ndarray) -> np.ndarray:
@@ -28,13 +28,13 @@ def ours(_: Path, **density: float) -> Job:
 
 
 def plain(_: Path) -> Job:
-    image, metres, _ = scene(0, *SIZE)
+    image, metres = scene(0, *SIZE)[:2]
     depth = metres.astype(np.float64)
     return lambda: formula(image, 2.996 / VISIBILITY * depth)
 
 
 def plain_unitless(_: Path) -> Job:
-    image, metres, _ = scene(0, *SIZE)
+    image, metres = scene(0, *SIZE)[:2]
     depth = metres.astype(np.float64)
 
     def job() -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import torch
@@ -56,6 +57,7 @@ def yolo(
 def peer_yolo(_: Path) -> Job:
     """Its own network and loss, and the optimiser that its training sets up."""
     sys.path.insert(0, os.environ[YOLO_FOLDER])
+    sys.modules["tool.tv_reference.coco_eval"] = Mock()  # its evaluator imports a module that torch has dropped
     from models import Yolov4
     from train import Yolo_loss
 
@@ -64,6 +66,8 @@ def peer_yolo(_: Path) -> Job:
     for level, stride in enumerate(criterion.strides):  # it lays out its grids for 608 pixels
         for grids in (criterion.grid_x, criterion.grid_y, criterion.anchor_w, criterion.anchor_h):
             grids[level] = grids[level][..., : 416 // stride, : 416 // stride]
+    assign = criterion.build_target  # which takes a view that today's torch refuses
+    criterion.build_target = lambda boxes, *rest: assign(boxes.contiguous(), *rest)
     optimiser = torch.optim.Adam(network.parameters(), 1e-5)
 
     def job() -> tuple[float, int]:

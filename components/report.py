@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fogline.data.model import Photo
+from fogline.data.model import LabelledSet, Photo
+from fogline.data.prepared import load_labels
 from fogline.depth.maps import load_depth
 from fogline.files import recall
 from fogline.haze.samplers import PAPER_BETA, HazeSampler
@@ -21,6 +22,7 @@ from . import sets
 from .results import Results, load_results
 
 STRIPS = 3
+SCORED_ROLES = {"source": "test, held out", "source-haze": "test, held out", "val": "chooses the model", "test": "test"}
 ROLES = {"source": "training", "target": "training, unlabelled", "target-labels": "oracle only"}
 
 
@@ -33,9 +35,9 @@ def run(params: Params) -> None:
         detector=describe_detector(params.detector),
         generated=params.data.scenes is not None,
         methods=dict(_notes(params, results, len(source))),
-        data=[DataRow(name, ROLES[name], len(sets.screened(name))) for name in trained_on]
+        data=[_training_row(name) for name in trained_on]
         + [
-            DataRow(name, test.role, len(test.data.photos), sum(len(each.objects()) for each in test.data.labels))
+            DataRow(name, SCORED_ROLES[test.role], len(test.data.photos), _objects(test.data))
             for name, test in results.sets.items()
             if test.role != "visibility"
         ],
@@ -60,6 +62,16 @@ def run(params: Params) -> None:
     for number, strip in enumerate(context.strips):
         for caption, picture in strip.pictures.items():
             write_image(layout.PICTURES / f"{number}-{caption}.jpg", picture)
+
+
+def _objects(data: LabelledSet) -> int:
+    return sum(len(labels.objects()) for labels in data.labels)
+
+
+def _training_row(name: str) -> DataRow:
+    photos = sets.screened(name)
+    boxes = None if name == "target" else _objects(load_labels(layout.labels(name), photos))
+    return DataRow(name, ROLES[name], len(photos), boxes)
 
 
 def _notes(params: Params, results: Results, images: int) -> Iterator[tuple[str, MethodNotes]]:

@@ -10,9 +10,10 @@ from pathlib import Path
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
-from prefect.states import Cancelled, State
+from prefect.states import Cancelled
 
 from fogline.errors import FoglineError
 from fogline.files import recall
@@ -51,7 +52,9 @@ def pipeline(workspace: Path, graph: Graph) -> None:
 
     if graph.due:
         with runner.started(free[0]), pool or nullcontext():
-            _in_slots(graph, free, lambda name, slot, after: stage.submit(name, slot, wait_for=after))
+            _in_slots(
+                graph, free, lambda name, slot, after: stage.submit(name, slot, wait_for=after, return_state=False)
+            )
     create_markdown_artifact(comparison_markdown(recall(workspace / layout.COMPARISON)), "comparison")
 
 
@@ -73,7 +76,7 @@ def _in_slots(
     waiting = dict(graph.upstream)
     done: dict[str, PrefectFuture[None]] = {}
     running: dict[PrefectFuture[None], tuple[str, Slot]] = {}
-    failed = []
+    failed: list[PrefectFuture[None]] = []
     while running or (waiting and not failed):
         for name in [name for name, before in waiting.items() if not failed and set(before) <= set(done)][: len(free)]:
             slot = free.pop()

@@ -6,14 +6,16 @@ import shutil
 import threading
 import time
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from prefect import flow, get_client, get_run_logger
 from prefect.deployments import run_deployment
-from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Cancelling
+from prefect.types.entrypoint import EntrypointType
 
 from fogline.errors import FoglineError
 from fogline.pipeline import graph, layout, sources
@@ -81,7 +83,7 @@ class Pool:
                 raise FoglineError(f"There is no work pool {self.name}. Run `prefect work-pool create`.") from None
         if not self.runner.dvc("config", "--project", "--list").count("core.remote="):
             raise FoglineError("compute.work_pool needs a DVC remote. Run `dvc remote add --default NAME URL`.")
-        self._deployment = RunnerDeployment.from_flow(
+        self._deployment: Any = RunnerDeployment.from_flow(
             remote_stage, self.name, work_pool_name=self.name, entrypoint_type=EntrypointType.MODULE_PATH
         ).apply()
 
@@ -97,7 +99,8 @@ class Pool:
             self.runner.dvc("push", *self.portable[stage])
             files = {file: (self.runner.workspace / file).read_text("utf-8") for file in SENT}
         tell(f"{stage} goes to the work pool {self.name}")
-        self._wait(run_deployment(self._deployment, parameters={"name": stage, "files": files}, timeout=0).id, stage)
+        sent: Any = run_deployment(self._deployment, parameters={"name": stage, "files": files}, timeout=0)
+        self._wait(sent.id, stage)
         with self._here:
             self.runner.reproduce(stage, slot, tell, "--pull")
 

@@ -34,8 +34,8 @@ def schedule(workspace: Path, cron: str, timezone: str, port: int) -> None:
 
 
 def _serve(workspace: str, cron: str, timezone: str) -> None:
-    from prefect.deployments.runner import EntrypointType
     from prefect.schedules import Cron
+    from prefect.types.entrypoint import EntrypointType
 
     from .flow import scheduled
 

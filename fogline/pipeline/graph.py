@@ -205,6 +205,7 @@ def _judging(params: Params) -> Iterator[Stage]:
         yield Stage("features", ["features", before, adapted, *domains], deps, [], [layout.FEATURES])
         shown.append(layout.FEATURES)
     shown += [path for name in used for path in _screened(name)]
+    shown += [layout.labels("target-labels")] if "target-labels" in used else []
     shown += [layout.IMPORTANCE] if "translated" in used else []
     shown += [layout.DEPTH] if any(method.haze != "none" for method in needed) else []
     keys = ["compare", "methods", "detector", "train", "depth", "haze", "labeller", "report", "data.scenes"]
