@@ -52,9 +52,8 @@ def pipeline(workspace: Path, graph: Graph) -> None:
 
     if graph.due:
         with runner.started(free[0]), pool or nullcontext():
-            _in_slots(
-                graph, free, lambda name, slot, after: stage.submit(name, slot, wait_for=after, return_state=False)
-            )
+            # Prefect's annotations allow `wait_for` only beside a deprecated argument.
+            _in_slots(graph, free, lambda name, slot, after: stage.submit(name, slot, wait_for=after))  # type: ignore[call-overload]
     create_markdown_artifact(comparison_markdown(recall(workspace / layout.COMPARISON)), "comparison")
 
 
