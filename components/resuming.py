@@ -30,14 +30,15 @@ class Job:
     def __init__(self, params: Params, name: str, *command: str):
         stage = graph.stage_of(params, *command)
         assert stage
-        settings = params.model_dump(mode="json", exclude={"compute", "mlflow"})
+        tree = params.model_dump(mode="json")
         code = {"version": version("fogline"), "digest": layout.code(command[0]).read_text().strip()}
         data = _hashes([Path(dep).as_posix() for dep in stage.deps])
-        own = {key: reduce(getitem, key.split("."), settings) for key in stage.params}
+        own = {key: reduce(getitem, key.split("."), tree) for key in stage.params}
         self.folder = layout.SCRATCH / name / hashlib.sha256(json.dumps([own, data, code]).encode()).hexdigest()[:16]
         self.checkpoint = Checkpoint(self.folder / CHECKPOINT, params.compute.checkpoint_seconds)
-        # Under one name for every method, so that MLflow's compare view lines them up.
-        settings["method"] = settings.pop("methods")[command[1]] if command[1:] else {}
+        # A method and its augmentation go under the same names in every run, so that MLflow lines them up.
+        settings = {"data": {key: tree["data"][key] for key in ("classes", "ignore", "size")}}
+        settings |= {key.partition(".")[0].replace("methods", "method"): value for key, value in own.items()}
         resumed = (self.folder / RECORD).is_file()
         self.record = Record.load(self.folder / RECORD) if resumed else Record(name, settings, data, code)
         self.tracker = Tracker(params)

@@ -55,7 +55,8 @@ class Tracker:
             experiment = client.get_experiment_by_name(self.name)
             if not experiment:
                 is_database = "sql" in uri.partition(":")[0]  # a server has a place of its own for artifacts
-                client.create_experiment(self.name, artifact_root(Path()) if is_database else None)
+                kind = {"mlflow.experimentKind": "custom_model_development"}  # or its page looks for traces
+                client.create_experiment(self.name, artifact_root(Path()) if is_database else None, kind)
             elif experiment.lifecycle_stage == "deleted":
                 client.restore_experiment(experiment.experiment_id)
             self._experiment = mlflow.set_experiment(self.name).experiment_id

@@ -54,7 +54,9 @@ def pipeline(workspace: Path, graph: Graph) -> None:
         with runner.started(free[0]), pool or nullcontext():
             # Prefect's annotations allow `wait_for` only beside a deprecated argument.
             _in_slots(graph, free, lambda name, slot, after: stage.submit(name, slot, wait_for=after))  # type: ignore[call-overload]
-    create_markdown_artifact(comparison_markdown(recall(workspace / layout.COMPARISON)), "comparison")
+    comparison = recall(workspace / layout.COMPARISON)
+    summary = f"Model to use: {comparison['recommended']['method']}"
+    create_markdown_artifact(comparison_markdown(comparison), "comparison", summary)
 
 
 @flow(name="fogline")

@@ -4,14 +4,14 @@ import os
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from fogline.errors import FoglineError
 from fogline.pipeline import layout
 from fogline.pipeline.environment import tracking_uri
-from fogline.pipeline.params import read_tree
+from fogline.pipeline.params import load_params
 from fogline.pipeline.relocation import follow_move
 from fogline.tether import PYTHON, tethered
 
@@ -54,16 +54,27 @@ def mlflow_server(workspace: Path, port: int) -> Iterator[str]:
 
 def serve_pages(workspace: Path, mlflow_port: int, prefect_port: int) -> None:
     """Until interrupted, or until either server ends."""
-    read_tree(workspace)
+    experiment = load_params(workspace).mlflow.name
     with ExitStack() as servers:
-        print(f"MLflow: {servers.enter_context(mlflow_server(workspace, mlflow_port))}", flush=True)
+        print(f"MLflow: {_runs_page(servers.enter_context(mlflow_server(workspace, mlflow_port)), experiment)}")
         api = servers.enter_context(prefect_server(workspace, prefect_port))
-        print(f"Prefect: {api.removesuffix('/api')}", flush=True)
+        print(f"Prefect: {api.removesuffix('/api')}/runs", flush=True)
         try:
             os.wait()
         except ChildProcessError:  # both are the user's own
             return
         raise FoglineError(f"A server has stopped. Its log is in {workspace / layout.STATE}.")
+
+
+def _runs_page(uri: str, experiment: str) -> str:
+    """MLflow's front page opens in its view for language models, which shows no training runs."""
+    import mlflow
+
+    page = ""
+    with suppress(mlflow.MlflowException):
+        if found := mlflow.MlflowClient(uri).get_experiment_by_name(experiment):
+            page = f"/{found.experiment_id}/runs"
+    return f"{uri.rstrip('/')}/#/experiments{page}?workflowType=machine_learning"
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pytest
 import trees
 from PIL import Image
 from running import TINY, mlflow_client
+from safetensors.torch import load_file, save_file
 
 from fogline.data.demo import write_demo
 from fogline.errors import FoglineError
@@ -99,6 +100,13 @@ def tiny_labeller(folder):
     model.save_pretrained(folder)
     YolosImageProcessor().save_pretrained(folder)
     return folder
+
+
+def test_a_labeller_that_lacks_weights_is_refused(files):
+    stored = tiny_labeller(files / "labeller") / "model.safetensors"
+    save_file({key: value for key, value in load_file(stored).items() if "bbox" not in key}, stored)
+    with pytest.raises(FoglineError, match="its weights lack bbox_predictor"):
+        run_stages(make(files, "ws", ["compare=[distilled]", f"labeller.model={stored.parent}"]))
 
 
 def test_every_other_method_an_outside_row_and_two_seeds_reach_the_report(files, capsys):

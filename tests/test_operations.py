@@ -152,6 +152,16 @@ def test_an_outage_of_mlflow_loses_no_training_and_its_model_is_served(tmp_path)
     assert len(answer.raise_for_status().json()["predictions"]) == 2
 
 
+def test_ui_leads_to_the_runs_and_ends_with_its_servers(tmp_path):
+    workspace, ports = make(tmp_path / "ws"), (free_port(), free_port())
+    mlflow_client(workspace).create_experiment("fogline")
+    with started("fogline", "ui", workspace, "--mlflow-port", ports[0], "--prefect-port", ports[1], cwd=tmp_path) as ui:
+        until(lambda: "Prefect: " in ui.log.read_text() or ui.poll())
+        assert f"127.0.0.1:{ports[0]}/#/experiments/1/runs" in ui.log.read_text()
+        assert all(httpx.get(f"http://127.0.0.1:{port}").is_success for port in ports)
+    until(lambda: not running_in(tmp_path), 30)
+
+
 def test_a_schedule_trains_only_what_new_images_touch_and_can_be_cancelled(tmp_path):
     write_demo(tmp_path / "fleet", 0, source=20, target=7, test=4)
     late = (tmp_path / "fleet/fog/00006.jpg").rename(tmp_path / "late.jpg")

@@ -8,27 +8,18 @@ from ..data.classes import ClassMap
 from ..data.model import Detections, Photo
 from ..errors import FoglineError
 from ..hardware import Hardware
+from ..hub import load_from_hub
 from ..images import Image, WorkingSize, resize
 from .suppression import MOST_DETECTIONS, SCORE_FLOOR
 
 MERGED_IOU = 0.7  # its car and its truck on one object are one vehicle
+REMEDY = "Set labeller.model to an object detector on huggingface.co, or to a folder that holds one."
 
 
 class Labeller:
     def __init__(self, name: str, class_map: ClassMap, size: WorkingSize, hardware: Hardware):
-        try:
-            from transformers import AutoImageProcessor, AutoModelForObjectDetection
-        except ImportError:
-            raise FoglineError('The labeller needs transformers. Install fogline with its "hub" extra.') from None
-        try:
-            self.processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            model = AutoModelForObjectDetection.from_pretrained(name, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise FoglineError(
-                f"labeller.model: cannot load {name} ({str(error).splitlines()[0]}). "
-                "Name an object detector on huggingface.co, or a folder that holds one."
-            ) from error
-        self.model, self.size, self.hardware = hardware.place(model).eval(), size, hardware
+        self.processor, model = load_from_hub(name, "ObjectDetection", "labeller", REMEDY)
+        self.model, self.size, self.hardware = hardware.place(model), size, hardware
         own = model.config.id2label
         matched = {number: index for number, label in own.items() if (index := class_map.index(label)) is not None}
         if not matched:
