@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from credentials import FILE, credentials
@@ -31,12 +32,14 @@ PORTS = {
 
 def make_databases(folder: Path, password: str, **options: Any) -> None:
     folder.mkdir(0o700)
-    if options["user"]:
-        shutil.chown(folder, options["user"])
     run = partial(subprocess.run, text=True, check=True, stdout=subprocess.DEVNULL, cwd=folder, **options)
-    run(["initdb", "--username=fogline", "--auth=scram-sha-256", "--encoding=UTF8", "."])
-    statements = f"alter role fogline password '{password}'\ncreate database mlflow\ncreate database prefect\n"
-    run(["postgres", "--single", "-D", ".", "postgres"], input=statements)
+    with NamedTemporaryFile("w") as secret:
+        print(password, file=secret, flush=True)
+        if options["user"]:
+            for path in (folder, Path(secret.name)):
+                shutil.chown(path, options["user"])
+        run(["initdb", "--username=fogline", f"--pwfile={secret.name}", "--auth=scram-sha-256", "--encoding=UTF8", "."])
+    run(["postgres", "--single", "-D", ".", "postgres"], input="create database mlflow\ncreate database prefect\n")
 
 
 def serve(state: Path, secrets: dict[str, str], offset: int) -> None:
