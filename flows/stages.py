@@ -1,6 +1,7 @@
 """DVC's view of a workspace: its graph, and what is stale."""
 
 import contextlib
+import logging
 import shutil
 import sys
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ class Graph:
 
 
 def read_graph(workspace: Path) -> Graph:
+    logging.getLogger("dvc.rwlock").setLevel(logging.ERROR)  # it warns of a stopped run's claims as it removes them
     try:
         with Repo(str(workspace.resolve())) as repo, contextlib.chdir(workspace):
             edges = repo.index.graph
