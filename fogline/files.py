@@ -39,10 +39,10 @@ def check_output_folder(out: Path, *inputs: Path) -> None:
 
 
 def check_output_file(out: Path, *inputs: Path) -> None:
-    """Refuse an output file that is a folder, or one of the files that were read."""
+    """Refuse an output file that is a folder, or that would replace an input or a file in an input folder."""
     if out.is_dir():
         raise FoglineError(f"{out} is a folder. Name a file to write.")
-    if out.exists() and any(out.samefile(file) for file in inputs):
+    if out.exists() and any(out.samefile(each) or out.resolve().is_relative_to(each.resolve()) for each in inputs):
         raise FoglineError(f"{out} is one of the inputs, which are only read. Name another file.")
 
 

@@ -116,6 +116,8 @@ def test_predict_and_score_give_the_reports_figures(workspace, tmp_path):
     assert scores == json.loads((workspace / "reports/metrics.json").read_text())["synt"]["fog"]
     assert len(list((tmp_path / "d").iterdir())) == 6
     assert len(json.loads(found.read_text())) == 600
+    over_labels = ["--out", truth / "annotations.json"]
+    assert "only read" in fogline("predict", workspace / "models/synt", truth, *over_labels, fails=True)
 
 
 def test_set_aside_makes_a_model_labelled_set(workspace, tmp_path):

@@ -18,7 +18,7 @@ from .predictor import Predictor
 def predict_folder(predictor: Predictor, images: Path, out: Path, draw: Path | None = None) -> None:
     """Write every box that evaluation would score to `out`, and pictures of those above the threshold to `draw`."""
     photos = read_photos(images)
-    check_output_file(out, *(photo.path for photo in photos))
+    check_output_file(out, images, *(photo.path for photo in photos))
     if draw:
         check_output_folder(draw, images)
 
