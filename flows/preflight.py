@@ -144,6 +144,8 @@ def _check_cues(train: LabelledSet, test: LabelledSet, tree: Any) -> None:
 
 def _check_objects(labelled: LabelledSet, dataset: Dataset) -> None:
     if dataset.classes and not any(len(labels.objects()) for labels in labelled.labels):
+        if not any(len(labels.objects()) for labels in dataset.labels if labels is not None):
+            raise FoglineError("its labels hold no boxes, so there is nothing to find in it. Label its objects.")
         raise FoglineError(
             f"it holds no object of the classes {', '.join(labelled.classes)}. "
             f"Join its names to them with --class NAME=A,B; they are: {', '.join(dataset.classes[:100])}."

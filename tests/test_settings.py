@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import trees
 from running import fogline
 
 from fogline.data.classes import ClassMap
+from fogline.data.demo import write_demo
 from fogline.errors import FoglineError
 from fogline.flows.workspace import configure, create
 from fogline.pipeline import graph, methods, sources
@@ -130,6 +132,17 @@ def test_init_lists_every_problem_and_leaves_nothing(tmp_path, kitti):
         create(kitti / "ws", "cpu", kitti)
     assert not (tmp_path / "ws").exists()
     assert not (kitti / "ws").exists()
+
+
+def test_a_test_set_without_boxes_is_told_from_one_with_other_classes(tmp_path):
+    write_demo(tmp_path / "photos", 0, source=10, target=1, test=2)
+    (file,) = (tmp_path / "photos/fog-test").glob("*.json")
+    labels, test = json.loads(file.read_text()), [f"data.test.real={file.parent}"]
+    renamed = [each | {"name": f"boat{each['id']}"} for each in labels["categories"]]
+    for change, message in ({"annotations": []}, "hold no boxes"), ({"categories": renamed}, "Join its names"):
+        file.write_text(json.dumps(labels | change))
+        with pytest.raises(FoglineError, match=message):
+            create(tmp_path / "ws", "cpu", tmp_path / "photos/clear", assignments=test)
 
 
 def test_a_set_named_by_its_label_file_has_its_images_watched(tmp_path):
