@@ -36,16 +36,17 @@ def test_the_commands_of_the_manual_work(tmp_path, monodepth2_folder):
     (photos / "fog-test").rename(photos / "fog-labelled")
     shutil.copytree(photos / "fog-labelled/images", photos / "new")
     shutil.copytree(photos / "fog-labelled", photos / "new-labelled")
-    write_demo(tmp_path / "more", 1, source=2, target=1, test=4)
+    write_demo(tmp_path / "more", 1, source=4, target=1, test=4)
     shutil.copy(photos / "fog/00000.jpg", tmp_path / "road.jpg")
-    # Only `init` is changed: its steps are cut down, and it gets the val set that a champion needs.
+    # `init` has its steps cut down, and gets the val set that a champion needs. True labels stand in for corrections.
     small = [*TINY, "data.size={short_side: 96, long_side: 160}", "compare=[baseline,synt,fogline]"]
-    small += [f"data.val.held={tmp_path / 'more/fog-test'}", f"depth.estimator={monodepth2_folder}"]
+    small += [f"data.val.held={tmp_path / 'more/clear'}", f"depth.estimator={monodepth2_folder}"]
     words = " ".join(f"'{word}'" for word in sets([*small, "source_haze.visibilities=[]"]))
     script = f"""fogline() {{
         case $1 in
           init) {BIN}/fogline "$@" {words} ;;
           schedule) timeout --preserve-status 40 {BIN}/fogline "$@" --prefect-port 42017 || [ $? = 130 ] ;;
+          set-aside) {BIN}/fogline "$@" && rm -r "$4" && cp -r more/fog-test "$4" ;;
           *) {BIN}/fogline "$@" ;;
         esac
     }}
@@ -57,7 +58,7 @@ def test_the_commands_of_the_manual_work(tmp_path, monodepth2_folder):
     assert blocks("README.md", "sh")[-1] == blocks("docs/workspace.md", "sh")[0]
     for page in ("workspace", "detectors", "haze"):
         for block in blocks(f"docs/{page}.md", "python"):
-            subprocess.run([sys.executable, "-c", block], cwd=tmp_path, check=True)
+            subprocess.run([sys.executable, "-c", block], cwd=tmp_path, env=ENVIRONMENT, check=True)
 
 
 @pytest.mark.slow
@@ -66,7 +67,7 @@ def test_an_installed_package_runs_the_demo(tmp_path, origin):
     """The new environment borrows the dependencies of this one, and not its editable fogline."""
 
     def call(*words):
-        return subprocess.check_output(list(map(str, words)), cwd=tmp_path, text=True)
+        return subprocess.check_output(list(map(str, words)), cwd=tmp_path, env=ENVIRONMENT, text=True)
 
     call(sys.executable, "-m", "venv", "--without-pip", "env")
     (packages,), python = tmp_path.glob("env/lib/*/site-packages"), tmp_path / "env/bin/python"

@@ -30,6 +30,7 @@ from running import (
 
 from fogline.data.demo import write_demo
 from fogline.flows.servers import listens, mlflow_server, prefect_server
+from fogline.pipeline.environment import FLOW_RUN
 
 pytestmark = pytest.mark.slow
 
@@ -174,6 +175,11 @@ def test_a_schedule_trains_only_what_new_images_touch_and_can_be_cancelled(tmp_p
         found = api.post("/flow_runs/filter", json={"sort": "START_TIME_ASC"}).json()
         return [run for run in found if run["state_name"] in names]
 
+    def stages():
+        with suppress(psutil.Error):
+            return [each for each in running_in(workspace) if FLOW_RUN in each.environ()]
+        return True  # one was just ending
+
     arguments = ["schedule", workspace, "--cron", "* * * * *", "--prefect-port", port]
     env = {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
     with (
@@ -181,10 +187,10 @@ def test_a_schedule_trains_only_what_new_images_touch_and_can_be_cancelled(tmp_p
         httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60) as api,
     ):
         until(lambda: has_checkpoint(workspace, "direct"), 600)
-        assert "is held by" in fogline("run", workspace, fails=True)
+        assert stages() and "is held by" in fogline("run", workspace, fails=True)
         first = runs("Running")[0]["id"]
         api.post(f"/flow_runs/{first}/set_state", json={"state": {"type": "CANCELLING"}}).raise_for_status()
-        until(lambda: first in [run["id"] for run in runs("Cancelled")] and not running_in(workspace), 60)
+        until(lambda: first in [run["id"] for run in runs("Cancelled")] and not stages(), 60)
         assert "direct" not in weights(workspace)
         until(lambda: len(runs("Completed")) == 2, 600)
         assert all(words in schedule.log.read_text() for words in ("direct: resuming at", "Everything is up to date"))
