@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from fogline.pipeline.environment import ALLOCATOR, switch_off_telemetry
+from fogline.pipeline.environment import ALLOCATOR, configure_libraries
 
 from .harness import measure, print_row
 
@@ -40,7 +40,7 @@ def main() -> None:
     groups = parser.parse_args().groups or GROUPS
     if unknown := set(groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()}")
-    switch_off_telemetry()
+    configure_libraries()
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", NO_ALBUMENTATIONS_UPDATE="1")
     os.environ.update(ALLOCATOR)  # as in a stage, and for the peers too
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,7 +11,7 @@ from fogline.errors import FoglineError
 from fogline.images import find_files
 from fogline.pipeline import graph
 from fogline.pipeline.advice import memory_advice
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline.environment import configure_libraries
 from fogline.pipeline.params import load_params
 
 OUT_OF_MEMORY = re.compile(r"out of memory|(can't|cannot|unable to|failed to) allocate|bad_alloc", re.IGNORECASE)
@@ -20,7 +20,7 @@ DISK_FULL = re.compile(r"no space left|disk is full|quota exceeded", re.IGNORECA
 
 def run_stage(component: str, *arguments: str) -> int:
     """The exit status. All that a stage says goes to standard error, since standard output is DVC's."""
-    switch_off_telemetry()
+    configure_libraries()
     try:
         with redirect_stdout(sys.stderr):
             _run_on_still_inputs(component, arguments)

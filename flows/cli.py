@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from fogline.errors import FoglineError
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline.environment import configure_libraries
 
 app = typer.Typer(
     help="Object detectors that hold up in fog, from clear-weather labels and unlabelled photos.",
@@ -266,7 +266,7 @@ def schedule(
 
 
 def main() -> None:
-    switch_off_telemetry()
+    configure_libraries()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # to tidy up as after Ctrl-C
     try:
         app()

@@ -20,7 +20,7 @@ from prefect.types.entrypoint import EntrypointType
 from fogline.errors import FoglineError
 from fogline.pipeline import graph, layout, sources
 from fogline.pipeline import params as stored
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline.environment import configure_libraries
 from fogline.pipeline.settings import Params
 
 from .runner import Runner, Slot, Tell
@@ -40,7 +40,7 @@ def _inputs(stage: graph.Stage) -> list[str]:
 @flow(name="fogline-stage", flow_run_name="{name}")
 def remote_stage(name: str, files: dict[str, str]) -> None:
     """On a worker: rebuild the workspace from its small `files`, pull the stage's inputs, run it and push."""
-    switch_off_telemetry()
+    configure_libraries()
     root = Path(os.environ.get("FOGLINE_WORKER_FOLDER", Path.home() / ".cache/fogline/worker")).resolve()
     # The same order comes back to the same folder, where a checkpoint may be waiting.
     workspace = root / hashlib.sha256(f"{name}{files[stored.FILE]}".encode()).hexdigest()[:16]

@@ -16,7 +16,7 @@ from credentials import FILE, credentials
 
 from fogline.errors import FoglineError
 from fogline.flows.servers import HOST, server
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline.environment import configure_libraries
 from fogline.tether import PYTHON, tethered
 
 PORTS = {
@@ -99,7 +99,7 @@ def main() -> None:
     given = parser.parse_args()
     if lacking := [name for name in ("initdb", "postgres", "weed") if not shutil.which(name)]:
         sys.exit(f"error: {', '.join(lacking)} must be on PATH. conda-forge has them as postgresql and seaweedfs.")
-    switch_off_telemetry()
+    configure_libraries()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):

@@ -2,13 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
-from torchvision.models import resnet18
 
-from fogline.pipeline.environment import switch_off_telemetry
+from fogline.pipeline.environment import configure_libraries
 
-switch_off_telemetry()
+configure_libraries()  # before torch is imported
 
 PUBLISHED_CHANNELS = [512, 256, 512, 256, 256, 128, 256, 128, 128, 64, 128, 64, 64, 32, 96, 32, 32, 16, 16, 16]
 
@@ -28,6 +26,9 @@ def real_data():
 @pytest.fixture(scope="session")
 def monodepth2_folder(tmp_path_factory):
     """Random weights under the names of Monodepth2's published files."""
+    import torch
+    from torchvision.models import resnet18
+
     torch.manual_seed(0)
     folder = tmp_path_factory.mktemp("monodepth2")
     encoder = {f"encoder.{key}": value for key, value in resnet18().state_dict().items()}

@@ -10,6 +10,8 @@ WARM_ADDRESS = "FOGLINE_WARM_ADDRESS"  # the socket of `components.warm`
 
 # glibc hands each large tensor back to the kernel, and a training step then spends a tenth of its time on page faults.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
+# OpenMP's threads spin 30 times as long by default, and then any other job on the machine slows a training severalfold.
+WAITING = {"GOMP_SPINCOUNT": "10000"}
 QUIET = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
@@ -30,8 +32,9 @@ QUIET = {
 }
 
 
-def switch_off_telemetry() -> None:
-    for name, value in QUIET.items():
+def configure_libraries() -> None:
+    """Switch off telemetry and long spinning, except where the user has set otherwise."""
+    for name, value in (QUIET | WAITING).items():
         os.environ.setdefault(name, value)
 
 
