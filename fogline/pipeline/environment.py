@@ -10,8 +10,8 @@ WARM_ADDRESS = "FOGLINE_WARM_ADDRESS"  # the socket of `components.warm`
 
 # glibc hands each large tensor back to the kernel, and a training step then spends a tenth of its time on page faults.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
-# OpenMP's threads spin 30 times as long by default, and then any other job on the machine slows a training severalfold.
-WAITING = {"GOMP_SPINCOUNT": "10000"}
+# By default OpenMP's idle threads spin 300 times as long, and another job on the machine slows a step up to fortyfold.
+WAITING = {"GOMP_SPINCOUNT": "1000"}
 QUIET = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
