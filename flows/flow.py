@@ -1,12 +1,14 @@
 """The Prefect flows: a task for each stage of DVC's graph."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
+import psutil
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -39,6 +41,7 @@ def pipeline(workspace: Path, graph: Graph) -> None:
     """Run the stages that are due. The caller holds the workspace."""
     params, runner = load_params(workspace), Runner(workspace, str(flow_run.name))
     free = slots(params.compute)
+    own_server = [child for child in psutil.Process().children() if "uvicorn" in child.cmdline()]
     pool = Pool(params, runner) if params.compute.work_pool else None
 
     @task(task_run_name="{name}", cache_policy=NO_CACHE)  # DVC alone decides what is skipped
@@ -47,6 +50,9 @@ def pipeline(workspace: Path, graph: Graph) -> None:
             start = time.monotonic()
             tell(f"[{graph.due.index(name) + 1}/{len(graph.due)}] {name}")
             (pool or runner).reproduce(name, slot, tell)
+            if any(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in own_server):
+                print("error: Prefect's temporary server was stopped.", file=sys.stderr, flush=True)
+                os._exit(1)  # or Prefect would retry each of its events, for minutes
             if (seconds := time.monotonic() - start) > 30:
                 tell(f"{name} took {duration(seconds)}")
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -26,7 +27,9 @@ def run(workspace: Path, assignments: Sequence[str] = ()) -> None:
             # In a process of its own, so that the server which Prefect starts ends with it, even after `kill -9`.
             arguments = (workspace.resolve(), json.dumps(asdict(graph)))
             with tethered(*PYTHON, f"{__package__}.flow", *arguments, env=prefect_environment(workspace)) as flow:
-                failed = flow.wait() != 0
+                while flow.poll() is None:  # `wait` sleeps through a signal that a library's thread receives
+                    time.sleep(0.05)
+                failed = flow.returncode != 0
         if not failed or read_graph(workspace).due == [PUBLISH]:
             print()
             print_comparison(recall(workspace / layout.COMPARISON))

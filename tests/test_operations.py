@@ -78,6 +78,17 @@ def test_a_run_killed_at_twenty_random_moments_ends_as_the_unbroken_one(tmp_path
     assert sorted(finished) == sorted(run.info.run_name for run in trainings(mlflow_client(unbroken)))
 
 
+def test_a_run_ends_soon_after_its_prefect_server(tmp_path):
+    workspace = make(tmp_path / "ws")
+    with started("fogline", "run", workspace, cwd=tmp_path) as run:
+        until(lambda: "[2/" in run.log.read_text())
+        (flow,) = psutil.Process(run.pid).children()
+        next(child for child in flow.children() if "uvicorn" in child.cmdline()).kill()
+        assert run.wait(60)
+    assert "server was stopped" in run.log.read_text() and "Traceback" not in run.log.read_text()
+    until(lambda: not running_in(tmp_path), 30)
+
+
 def test_a_killed_dvc_resumes_in_the_same_run_and_new_settings_start_afresh(tmp_path):
     workspace = make(tmp_path / "ws", *LONG, "train.steps=[300, 300]")
 
