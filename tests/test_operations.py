@@ -4,10 +4,12 @@ import base64
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
 import psutil
@@ -35,6 +37,7 @@ from fogline.pipeline.environment import FLOW_RUN
 pytestmark = pytest.mark.slow
 
 LONG = ["train.steps=[150, 150]", "compute.checkpoint_seconds=0"]
+STAGE = re.compile(r"^\[\d+/\d+\] (\S+)", re.MULTILINE)
 
 
 def make(folder, *assignments, options=()):
@@ -54,14 +57,20 @@ def has_checkpoint(workspace, name="*"):
 def test_a_run_killed_at_twenty_random_moments_ends_as_the_unbroken_one(tmp_path):
     settings = [*LONG, "cyclegan.steps=[150, 150]", "cyclegan.batch=1", "compare=[baseline, progressive, fogline]"]
     unbroken, broken = make(tmp_path / "unbroken", *settings), make(tmp_path / "broken", *settings)
-    start = time.monotonic()
-    fogline("run", unbroken)
-    stretch, rng, said = (time.monotonic() - start) / 12, random.Random(0), ""
-    for _ in range(20):
+    stages, rng, said = STAGE.findall(fogline("run", unbroken)), random.Random(0), ""
+    # Moments are counted in stages, so that they cover the whole run on a machine of any speed. At -1 Prefect starts.
+    trains = {number for number, name in enumerate(stages) if name.startswith(("train-", "adapt-", "cyclegan"))}
+    moments = sorted([-1, *trains, *rng.choices(range(len(stages) - 2), k=19 - len(trains))])
+
+    def has_come(moment, log):
+        reached = max(map(stages.index, STAGE.findall(log.read_text())), default=-1)
+        is_early = moment in trains and not has_checkpoint(broken, re.sub("^(train|adapt)-", "", stages[moment]))
+        return reached > moment or (reached == moment and not is_early)
+
+    for moment in moments:
         with started("fogline", "run", broken, cwd=tmp_path) as run:
-            if rng.random() < 0.9:  # else while Prefect starts
-                until(lambda run=run: "[1/" in run.log.read_text())
-            time.sleep(rng.uniform(0.5, stretch))
+            until(partial(has_come, moment, run.log))
+            time.sleep(rng.uniform(0, 2))
             assert run.poll() is None, run.log.read_text()
             with suppress(psutil.NoSuchProcess):
                 tree = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
