@@ -67,8 +67,8 @@ detector:
   assignment: neighbours          # Which outputs answer for a box. `neighbours` learns sooner.
   nms_iou: 0.5                    # Boxes of one class that overlap by more are suppressed.
 train:
-  epochs: 4.0                     # Crops drawn for each source image, in a method of length 1.
-  steps: [200, 400]               # The fewest and the most steps of a method of length 1, whatever `epochs` comes to.
+  epochs: 2.0                     # Crops drawn for each source image, in a method of length 1.
+  steps: [120, 400]               # The fewest and the most steps of a method of length 1, whatever `epochs` comes to.
   batch: 8                        # Labelled crops in a step.
   crop: [192, 160]                # Width and height in pixels, multiples of 32.
   optimiser: adamw                # Either warms up over 5 % of the steps, at most 1,000.

@@ -52,7 +52,7 @@ DEMO = merged(
     {
         "compare": ["baseline", "synt", "progressive", "fogline"],
         "data": {"size": {"short_side": 192, "long_side": 320}},
-        "train": {"epochs": 4, "steps": [200, 400], "crop": [192, 160], "learning_rate": 1.5e-3},
+        "train": {"epochs": 2, "steps": [120, 400], "crop": [192, 160], "learning_rate": 1.5e-3},
         "augmentation": {"base": {"scale": [0.8, 1.3]}, "strong": {"scale": [0.7, 1.5], "stretch": [0.9, 1.2]}},
         "cyclegan": {"crop": 192, "steps": [400, 400]},
         "teacher": {"rounds": 2},
