@@ -13,7 +13,7 @@ from fogline.pipeline.environment import ALLOCATOR, configure_libraries
 from .harness import measure, print_row
 
 WITH_PEERS = ("haze", "steps", "detectors", "scoring")
-GROUPS = (*WITH_PEERS, "rates", "width", "demo")
+GROUPS = (*WITH_PEERS, "rates", "gpu", "width", "demo")
 HEADINGS = ("Job", "Peer", "fogline", "Peer's", "Times faster", "Target", "Peak MB", "Checked")
 
 
@@ -51,6 +51,10 @@ def main() -> None:
             from .steps import rates
 
             table(("Job", "Time", "GFLOP/s", "Of the matrix product's"), rates(folder))
+        if "gpu" in groups:
+            from . import gpu
+
+            table(gpu.HEADINGS, gpu.rows(folder))
         from . import commands
 
         if "width" in groups:

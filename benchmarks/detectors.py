@@ -13,21 +13,18 @@ import cv2
 import numpy as np
 import torch
 
-from fogline.data.model import LabelledSet, Labels, Photo
 from fogline.detection.build import build_detector
 from fogline.detection.predictor import load_detector, pad
 from fogline.detection.stored import Model
 from fogline.detection.suppression import SCORE_FLOOR, suppress
 from fogline.hardware import Hardware
-from fogline.haze.samplers import HazeSampler
 from fogline.images import WorkingSize
 from fogline.parallel import cores
 from fogline.training.batches import Augmentation
 from fogline.training.loop import Recipe, Trainer
-from fogline.training.pools import OnlineHaze, Pool
 
 from .harness import Job, Row, Timed, within
-from .inputs import CLASSES, scene, write_set
+from .inputs import CLASSES, pool_of, write_set
 from .steps import DEVICE, SLIM, operations
 
 SIDE, BATCH, EPOCH = 320, 8, 64
@@ -41,11 +38,7 @@ def _gigaflops(forward: Any) -> float:
 
 def training(folder: Path, precision: str = "auto", hazy: bool = False) -> Job:
     """An epoch, with mosaic on every crop and no layer frozen, as the peer trains."""
-    photos = [Photo(str(number), folder / f"set/images/{number}.jpg", SIDE, SIDE) for number in range(EPOCH)]
-    labels = [Labels.of(np.pad(scene(number, SIDE, SIDE)[2], ((0, 0), (0, 1)))) for number in range(EPOCH)]
-    data = LabelledSet(photos, labels, CLASSES)
-    depth = [folder / f"depth/{photo.path.stem}.png" for photo in data.photos]
-    pool = Pool(data, haze=OnlineHaze(depth, HazeSampler.of(), 0.5) if hazy else None)
+    pool = pool_of(folder, EPOCH, SIDE, SIDE, hazy)
     recipe = Recipe(EPOCH // BATCH, BATCH, (SIDE, SIDE), augmentation=Augmentation(mosaic=1))
     trainer = Trainer(build_detector(SLIM), [pool], recipe, Hardware.choose(DEVICE, precision))
     cost = _gigaflops(trainer.average.detector.candidates)

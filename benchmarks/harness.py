@@ -80,11 +80,15 @@ def measure(row: Row, folder: Path) -> list[str]:
         row.job,
         row.peer,
         *(seconds_text(median(side)) for side in zip(*turns, strict=True)),
-        f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})",
+        ratio_text(ratios),
         row.target,
         " / ".join(f"{each:,.0f}" for each in memory),
         agreement,
     ]
+
+
+def ratio_text(ratios: Sequence[float]) -> str:
+    return f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def seconds_text(seconds: float) -> str:

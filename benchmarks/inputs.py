@@ -6,6 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fogline.data.model import LabelledSet, Labels, Photo
+from fogline.haze.samplers import HazeSampler
+from fogline.training.pools import OnlineHaze, Pool
+
 CLASSES = ("car", "person")
 
 
@@ -38,3 +42,11 @@ def write_set(folder: Path, images: int, width: int, height: int, boxes: int = 8
             cv2.imwrite(str(folder / f"depth/{number}.png"), (metres * 256).astype(np.uint16))
         shares = np.column_stack([(rows[:, :2] + rows[:, 2:4]) / 2, rows[:, 2:4] - rows[:, :2]]) / ((width, height) * 2)
         np.savetxt(folder / f"set/labels/{number}.txt", np.column_stack([rows[:, 4], shares]), "%d %.6f %.6f %.6f %.6f")
+
+
+def pool_of(folder: Path, images: int, width: int, height: int, hazy: bool, weather: bool = False) -> Pool:
+    """What `write_set` wrote, to train on."""
+    photos = [Photo(str(number), folder / f"set/images/{number}.jpg", width, height) for number in range(images)]
+    labels = [Labels.of(np.pad(scene(number, width, height)[2], ((0, 0), (0, 1)))) for number in range(images)]
+    haze = OnlineHaze([folder / f"depth/{photo.name}.png" for photo in photos], HazeSampler.of(), 0.5, weather)
+    return Pool(LabelledSet(photos, labels, CLASSES), haze=haze if hazy else None)

@@ -32,7 +32,7 @@ YOLOV4 = Architecture("yolov4", "cspdarknet53", 80)
 SLIM = Architecture("yolov4", "resnet18.a1_in1k", 2, "slim", assignment="neighbours")
 
 
-def _batch(size: int, width: int, height: int) -> Batch:
+def scenes(size: int, width: int, height: int) -> Batch:
     images, _, rows = zip(*(scene(seed, width, height) for seed in range(size)), strict=True)
     boxes = np.pad(np.stack(rows), ((0, 0), (0, 0), (0, 2))).astype(np.float32)
     boxes[..., 6] = 1
@@ -47,7 +47,7 @@ def yolo(
     _: Path, precision: str = "auto", shape: Architecture = YOLOV4, size: tuple[int, int, int] = (BATCH, 416, 416)
 ) -> Job:
     torch.manual_seed(0)
-    trainer, batch = Trainer(build_detector(shape), [], Recipe(100), Hardware.choose(DEVICE, precision)), _batch(*size)
+    trainer, batch = Trainer(build_detector(shape), [], Recipe(100), Hardware.choose(DEVICE, precision)), scenes(*size)
     return lambda: (
         sum(term.item() for term in trainer.step(0, batch).values()),
         _weights(trainer.detector),
@@ -61,7 +61,7 @@ def peer_yolo(_: Path) -> Job:
     from models import Yolov4
     from train import Yolo_loss
 
-    network, batch = Yolov4(n_classes=80).to(DEVICE).train(), _batch(BATCH, 416, 416)
+    network, batch = Yolov4(n_classes=80).to(DEVICE).train(), scenes(BATCH, 416, 416)
     criterion = Yolo_loss(n_classes=80, device=DEVICE, batch=BATCH)
     for level, stride in enumerate(criterion.strides):  # it lays out its grids for 608 pixels
         for grids in (criterion.grid_x, criterion.grid_y, criterion.anchor_w, criterion.anchor_h):
@@ -100,7 +100,7 @@ def peer_cyclegan(_: Path) -> Job:
         for group in (makers, judges[:1], judges[1:])
     ]
     real = (
-        torch.from_numpy(_batch(2, 256, 256).images)
+        torch.from_numpy(scenes(2, 256, 256).images)
         .permute(0, 3, 1, 2)
         .contiguous()
         .to(DEVICE)
@@ -154,7 +154,7 @@ _plain_yolo, _plain_gan = partial(yolo, precision="float32"), partial(cyclegan, 
 ROWS = [
     Row(_yolo, "Tianxiaomo/pytorch-YOLOv4", "4", yolo, peer_yolo, same_size, needs=[YOLO_FOLDER], turns=3),
     Row(f"{_yolo}, float32", "the same", "", _plain_yolo, peer_yolo, same_size, needs=[YOLO_FOLDER], turns=3),
-    Row(_yolo, "fogline in float32", "2 on a GPU", yolo, _plain_yolo, same_loss, turns=3),
+    Row(_yolo, "fogline in float32", "", yolo, _plain_yolo, same_loss, turns=3),
     Row(_gan, "aitorzip/PyTorch-CycleGAN", "2.5", cyclegan, peer_cyclegan, same_size, _photos, [CYCLEGAN_FOLDER], 2),
     Row(f"{_gan}, float32", "the same", "", _plain_gan, peer_cyclegan, same_size, _photos, [CYCLEGAN_FOLDER], 2),
 ]

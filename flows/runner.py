@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
 from fogline.errors import FoglineError
@@ -30,11 +31,13 @@ def slots(compute: Compute) -> list[Slot]:
     if compute.work_pool:
         return [{}] * (compute.side_by_side or POOL_SLOTS)
     gpus, each = _gpus() if compute.device in ("auto", "cuda") else [], compute.processes
+    places: list[dict[str, str]] = [{}]
     if len(gpus) >= each:
         groups = [gpus[first : first + each] for first in range(0, len(gpus) - each + 1, each)]
-        return [{"CUDA_VISIBLE_DEVICES": ",".join(group)} for group in groups[: compute.side_by_side]]
-    count = compute.side_by_side or 1
-    return [{"OMP_NUM_THREADS": str(max(1, cores() // count))} if count > 1 else {}] * count
+        places = [{"CUDA_VISIBLE_DEVICES": ",".join(group)} for group in groups]
+    count = compute.side_by_side or len(places)
+    threads = {"OMP_NUM_THREADS": str(max(1, cores() // count))} if count > 1 else {}
+    return [place | threads for place in islice(cycle(places), count)]
 
 
 def _gpus() -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from shared_step import one_step
-from test_training import CPU, blocks, small
+from toys import CPU, blocks, small
 
 from fogline.components.spreading import launch
 from fogline.training import loop

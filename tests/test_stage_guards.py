@@ -78,6 +78,7 @@ def test_each_gpu_is_a_slot(tmp_path, monkeypatch):
     assert devices() == ["GPU-a", "GPU-b", "GPU-c"]
     assert devices(processes=2) == ["GPU-a,GPU-b"]
     assert devices(side_by_side=1) == ["GPU-a"]
+    assert devices(side_by_side=4) == ["GPU-a", "GPU-b", "GPU-c", "GPU-a"]
     assert devices(device="cpu") == [None]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
     assert devices() == ["4", "6"]

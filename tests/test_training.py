@@ -5,20 +5,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from toys import CPU, PLAIN, batch_of, blocks, small
 
-from fogline.data.model import ANY_CLASS, Detections, Kind, LabelledSet, Labels, Photo
+from fogline.data.model import ANY_CLASS, Detections, Kind, Labels
 from fogline.depth.maps import Metres, save_depth
-from fogline.detection.build import build_detector
 from fogline.detection.predictor import detect
-from fogline.detection.protocol import Architecture
 from fogline.errors import FoglineError
 from fogline.evaluation.matching import match
 from fogline.evaluation.metrics import score
 from fogline.hardware import Hardware
 from fogline.haze.samplers import HazeSampler
-from fogline.images import read_image, write_image
+from fogline.images import read_image
 from fogline.training.alignment import DomainDiscriminator, GradientReversal
-from fogline.training.batches import Augmentation, Batch, Batches
+from fogline.training.batches import Augmentation, Batches
 from fogline.training.cache import BoundedCache
 from fogline.training.colour import Colour
 from fogline.training.ema import Average
@@ -28,44 +27,10 @@ from fogline.training.teacher import Teacher, Teaching, best_scores, overrule, p
 from fogline.training.views import Jitter
 from fogline.training.weather import has_lamps
 
-CPU = Hardware.choose("cpu", "float32")
-COLOURS = np.array([[255, 0, 0], [0, 255, 0], [0, 0, 255]])
-PLAIN = Augmentation(0, Jitter((1, 1), flip=0), Colour(1, 1, 1, 0))
-SMALL = "test_resnet.r160_in1k"
-
-
-def blocks(folder, classes=3, count=4):
-    """Black 96x64 images, each with two blocks in the colours of their classes."""
-    rng = np.random.default_rng(0)
-    photos, labels = [], []
-    for number in range(count):
-        image, rows = np.zeros((64, 96, 3), np.uint8), []
-        for half in (0, 1):
-            x, y, index = 48 * half + rng.integers(4, 16), rng.integers(4, 28), (number + half) % classes
-            width, height = rng.integers(16, 30, 2)
-            image[y : y + height, x : x + width] = COLOURS[index]
-            rows.append([x, y, x + width, y + height, index, Kind.OBJECT])
-        write_image(folder / f"{number}.png", image)
-        # The user's photos are twice the size of the workspace's copies.
-        photos.append(Photo(f"{number}.png", folder / f"{number}.png", 192, 128))
-        labels.append(Labels.of(rows).scaled(2, 2))
-    return LabelledSet(photos, labels, ["car", "b", "c"][:classes])
-
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     return blocks(tmp_path_factory.mktemp("blocks"))
-
-
-def small(classes=3, assignment="neighbours", family="yolov4"):
-    torch.manual_seed(0)
-    return build_detector(Architecture(family, SMALL, classes, "slim", assignment=assignment))
-
-
-def batch_of(rows, weights=(1, 1)):
-    images = np.random.default_rng(0).integers(0, 256, (2, 64, 96, 3), np.uint8)
-    boxes = np.array([[[*row, weight] for row in rows] for weight in weights], np.float32)
-    return Batch(images, boxes, np.array(weights, np.float32)[:, None, None] * np.ones((8, 12), np.float32))
 
 
 @pytest.mark.parametrize(("classes", "assignment"), [(1, "neighbours"), (3, "neighbours"), (3, "darknet")])

@@ -3,7 +3,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from test_training import CPU, SMALL, small
+from toys import CPU, SMALL, small
 
 from fogline.detection.predictor import Predictor
 from fogline.detection.protocol import Architecture
