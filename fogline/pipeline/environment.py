@@ -9,7 +9,12 @@ FLOW_RUN = "FOGLINE_FLOW_RUN"  # the name of the Prefect run that a stage is par
 WARM_ADDRESS = "FOGLINE_WARM_ADDRESS"  # the socket of `components.warm`
 
 # glibc hands each large tensor back to the kernel, and a training step then spends a tenth of its time on page faults.
-ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
+# Huge pages, which it asks for only when told to, save about another tenth.
+ALLOCATOR = {
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 # By default OpenMP's idle threads spin 300 times as long, and another job on the machine slows a step up to fortyfold.
 WAITING = {"GOMP_SPINCOUNT": "1000"}
 QUIET = {
