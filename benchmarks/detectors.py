@@ -61,8 +61,8 @@ def _yolov8s(folder: Path) -> Any:
     return model
 
 
-def peer_training(folder: Path, amp: str = "bf16") -> Job:
-    """Only its epoch is timed, and not its setting up or its validation."""
+def peer_training(folder: Path) -> Job:
+    """Only its epoch is timed, and not its setting up or its validation. It has 16 bits on CUDA alone."""
 
     class EpochDone(Exception):
         pass
@@ -77,7 +77,7 @@ def peer_training(folder: Path, amp: str = "bf16") -> Job:
         with contextlib.suppress(EpochDone):
             model.train(
                 data=folder / "set/data.yaml", imgsz=SIDE, batch=BATCH, cache="ram", device=DEVICE, plots=False,
-                project=folder / "runs", deterministic=False, amp=amp,
+                project=folder / "runs", deterministic=False, amp="bf16" if DEVICE == "cuda" else False,
             )  # fmt: skip
         return Timed(time.perf_counter() - start[0], _gigaflops(model.trainer.model.eval()))
 
@@ -168,12 +168,10 @@ _trains = partial(Row, check=same_cost, inputs=_photos, needs=["ultralytics"], t
 _eager = partial(Row, theirs=eager_prediction, check=same_scores, inputs=prediction_inputs, needs=["pydantic"], turns=2)
 _predicts = partial(_eager, theirs=peer_prediction, check=same_model_cost, needs=["ultralytics"])
 _plain_training, _plain = partial(training, precision="float32"), partial(prediction, precision="float32")
-_peer_as_it_comes = partial(peer_training, amp="fp32")
 ROWS = [
     _trains(f"{_train}, hazy", "without haze", "0.95", partial(training, hazy=True), training, needs=[], turns=4),
-    _trains(_train, "YOLOv8s of Ultralytics, `amp=bf16`", "2", training, peer_training),
-    _trains(_train, "the same in its default, float32", "2", training, _peer_as_it_comes),
-    _trains(f"{_train}, float32", "the same", "", _plain_training, _peer_as_it_comes),
+    _trains(_train, "YOLOv8s of Ultralytics", "2", training, peer_training),
+    _trains(f"{_train}, float32", "the same", "", _plain_training, peer_training),
     _eager(_predict, "its weights in eager float32", "3", prediction),
     _eager(f"{_predict}, float32", "the same", "", _plain),
     _predicts(_predict, "YOLOv8s of Ultralytics", "2", prediction),

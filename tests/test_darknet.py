@@ -7,6 +7,7 @@ import torch
 from fogline.detection.anchors import fit_anchors
 from fogline.detection.build import build_detector
 from fogline.detection.darknet_weights import load_darknet_weights
+from fogline.detection.mish import Mish
 from fogline.detection.protocol import Architecture
 from fogline.errors import FoglineError
 
@@ -137,3 +138,13 @@ def test_few_or_equal_boxes_still_give_distinct_anchors(sizes):
 def test_no_boxes_give_no_anchors():
     with pytest.raises(FoglineError, match="no box"):
         fit_anchors(np.empty((0, 2)), 9, seed=0)
+
+
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+def test_mish_in_bfloat16_equals_torchs_for_every_value(layout):
+    every = torch.arange(1 << 16).to(torch.uint16).view(torch.bfloat16).nan_to_num(0, 1, -1)
+    maps = every.view(2, 8, 64, 64).contiguous(memory_format=layout).requires_grad_()
+    upstream = torch.randn(maps.shape, generator=torch.Generator().manual_seed(0)).bfloat16()
+    found, truth = Mish()(maps), torch.nn.functional.mish(maps)
+    assert torch.equal(found, truth)
+    torch.testing.assert_close(*(torch.autograd.grad(each, maps, upstream) for each in (found, truth)))

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from .blocks import Convolution
+from .mish import Mish
 
 
 def _mish(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Convolution:
-    return Convolution(inputs, outputs, kernel, stride, nn.Mish())
+    return Convolution(inputs, outputs, kernel, stride, Mish())
 
 
 class Shortcut(nn.Module):
