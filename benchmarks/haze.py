@@ -85,7 +85,7 @@ def folder_loop(folder: Path) -> Job:
 
 
 def same(first: np.ndarray, second: np.ndarray) -> str:
-    return within(cv2.absdiff(first, second).max(), 1, "grey levels")
+    return within(int(cv2.absdiff(first, second).max()), 1, "grey levels")
 
 
 def same_as_jpeg(first: np.ndarray, second: np.ndarray) -> str:

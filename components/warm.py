@@ -76,6 +76,7 @@ def _work(connection: socket.socket) -> int:
 
 
 def _serve(address: str) -> None:
+    os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"  # pyarrow's thread would make a fork unsafe
     for name in LIBRARIES:
         import_module(name)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -1,7 +1,6 @@
 """The tuned path: which device, which precision, which memory layout."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,8 +8,6 @@ from torch import Tensor, nn
 
 from .errors import FoglineError
 from .images import Image
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Hardware:
         """Loss scaling, which only float16 needs."""
         return torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
 
-    def place(self, network: Network) -> Network:
+    def place[Network: nn.Module](self, network: Network) -> Network:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def send(self, array: np.ndarray) -> Tensor:

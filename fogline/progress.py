@@ -3,9 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15.0
 
 
@@ -15,7 +13,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(items: Iterable[T], total: int, what: str, before: int = 0) -> Iterator[T]:
+def track[T](items: Iterable[T], total: int, what: str, before: int = 0) -> Iterator[T]:
     """Yield `items`, telling standard error now and then how far the work is. Short jobs stay silent.
 
     `before` is how many of `total` an earlier run has done.

@@ -1,7 +1,7 @@
 # From the checkout:  docker build -f infra/Dockerfile --build-arg TORCH=cpu .
 # For NVIDIA GPUs, TORCH=cuda. PyPI's wheels bring the CUDA libraries, so the host needs only the driver and its
 # container toolkit.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 ARG TORCH=cpu
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 \

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from ..data.dataset import Dataset, problem_lines
 from ..data.model import LabelledSet, Labels, Photo
@@ -19,8 +18,6 @@ from .geometry import Geometry
 from .maps import Metres, save_depth
 from .protocol import DepthEstimator
 from .stored import depth_names
-
-T = TypeVar("T")
 
 
 def write_depth_folder(source: Path, out: Path, spec: str | None = None) -> None:
@@ -66,7 +63,7 @@ def estimator_for(dataset: Dataset, spec: str | None, *, metric: bool) -> DepthE
     return open_estimator(spec, _as_labelled(dataset), metric=metric)
 
 
-def for_each_photo(
+def for_each_photo[T](
     dataset: Dataset, work: Callable[[Photo, Image, Labels | None], T], what: str, chosen: Iterable[int] | None = None
 ) -> Iterator[T]:
     """Decode the photos (those at the `chosen` indices, or all) and do `work` on them, on threads and in order."""

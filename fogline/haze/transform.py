@@ -1,7 +1,7 @@
 """`Haze`: the transform for anyone's training loop. It works on tensors without importing torch."""
 
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from ..depth.maps import DepthMap, Metres, fill_missing
 from ..errors import FoglineError
 from .law import koschmieder
 from .samplers import Control, Curve, HazeSampler, Range
-
-Images = TypeVar("Images")  # an array or a tensor
 
 
 class Haze:
@@ -41,7 +39,7 @@ class Haze:
     def __repr__(self) -> str:
         return f"Haze({', '.join(f'{key}={value!r}' for key, value in vars(self.sampler).items())}, seed={self.seed})"
 
-    def __call__(self, image: Images, depth: Any) -> Images:
+    def __call__[Images](self, image: Images, depth: Any) -> Images:
         """A hazy copy, of the image's own type, layout and device.
 
         `image` is uint8 RGB, (H, W, 3) or (3, H, W), or a batch of either. `depth` is float metres, (H, W) or

@@ -2,14 +2,11 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 
 import numpy as np
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-class BoundedCache(Generic[Key]):
+class BoundedCache[Key: Hashable]:
     """Keeps what it loads until it is full, and then evicts nothing.
 
     Training visits images in a shuffled order, under which eviction gains no hits and costs allocations.

@@ -54,7 +54,7 @@ class Recolouring:
         (top, left), noise = (
             (rng.integers(256, size=2), rng.uniform(1, 7)) if rng.random() < colour.noise else ((0, 0), 0)
         )
-        return cls(mix, exposure, contrast, blur, noise, (top, left))
+        return cls(mix, exposure, contrast, blur, noise, (int(top), int(left)))
 
     def __call__(self, image: Image) -> Image:
         mean = float(LUMA @ cv2.mean(image)[:3])

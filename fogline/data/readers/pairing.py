@@ -4,15 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from ...images import is_image
 from ..dataset import Problem, counted, some
 from .listing import Listing
 from .parsing import MAX_LIST_BYTES, read_lines
 from .tree import SPLIT_WORDS, Finder, Tree, loose
-
-Key = TypeVar("Key")
 
 # Folders that say what a file is, not which image it belongs to.
 _CONTAINER = re.compile(
@@ -82,7 +79,7 @@ def _in_main(tree: Tree, file: Path) -> bool:
     return tree.folders(file)[-2:] == ("imagesets", "main")
 
 
-def _index(paths: Sequence[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
+def _index[Key](paths: Sequence[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
     index = defaultdict(list)
     for path in paths:
         index[key(path)].append(path)
