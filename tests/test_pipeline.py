@@ -38,6 +38,7 @@ def client(workspace):
 def test_a_run_prints_its_plan_and_writes_the_comparison(first_run):
     workspace, printed = first_run
     assert printed.index("5 steps") < printed.index("[1/") < printed.index("mAP50") < printed.index("index.html")
+    assert "Warning" not in printed
     metrics = json.loads((workspace / "reports/metrics.json").read_text())
     assert list(metrics) == METHODS
     assert list(metrics["synt"]) == ["source", "source-haze", "fog"]
