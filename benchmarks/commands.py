@@ -1,9 +1,7 @@
 """Commands and stages that have no peer: on the demo, and on inputs from tiny to large."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,18 +13,22 @@ STAGE = [sys.executable, "-P", "-m", "fogline.components"]
 # Images, width, height, and boxes in each.
 SHAPES = ((10, 640, 360, 8), (2000, 96, 64, 1), (20_000, 96, 64, 1), (10, 3840, 2160, 8), (100, 640, 360, 500))
 WIDTH_JOBS = ("`check`", "`init`", "prepare", "depth", "`haze`")
+# A child's peak memory starts at its parent's, so a small process stands between.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def timed(folder: Path, *words: str) -> str:
     """Seconds, and the peak memory of the largest process."""
-    start = time.perf_counter()
-    with (folder / "log.txt").open("w") as log:
-        child = subprocess.Popen(words, cwd=folder, stdout=log, stderr=log)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    if status:
-        raise RuntimeError((folder / "log.txt").read_text())
-    return f"{seconds_text(time.perf_counter() - start)}, {usage.ru_maxrss / 1024:,.0f} MB"
+    done = subprocess.run([sys.executable, "-c", WATCHER, *words], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, megabytes = map(float, done.stdout.split())
+    return f"{seconds_text(seconds)}, {megabytes:,.0f} MB"
 
 
 def demo(folder: Path) -> Iterator[list[str]]:
@@ -44,7 +46,7 @@ def width(folder: Path) -> Iterator[list[str]]:
         (here / "set/data.yaml").write_text("train: images\nnames: [car, person]\n")
         size = f"data.size={{short_side: {min(512, tall)}, long_side: 896}}"
         yield [
-            f"{images:,} x {wide}x{tall}, {boxes} boxes",
+            f"{images:,} x {wide}x{tall}, boxes: {boxes}",
             timed(here, *FOGLINE, "check", "set"),
             timed(here, *FOGLINE, "init", "ws", "--profile", "cpu", "--source", "set", "--set", size),
             timed(here / "ws", *STAGE, "prepare", "source"),

@@ -63,7 +63,9 @@ def _turn() -> float:
 
 
 def _peak_megabytes() -> float:
-    return max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) / 1024
+    # This process's own `ru_maxrss` starts at its parent's.
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024
 
 
 def measure(row: Row, folder: Path) -> list[str]:

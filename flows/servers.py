@@ -21,6 +21,7 @@ HOST = "127.0.0.1"
 def prefect_environment(workspace: Path) -> dict[str, str]:
     ours = {
         "PREFECT_HOME": str(workspace.resolve() / layout.STATE / "prefect"),
+        "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
         "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
         "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
