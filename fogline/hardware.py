@@ -14,7 +14,6 @@ from .images import Image
 class Hardware:
     device: torch.device
     dtype: torch.dtype
-    replays: bool = False  # training passes run as CUDA graphs
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
@@ -25,10 +24,10 @@ class Hardware:
             raise FoglineError(f"device is {device}, but torch finds no CUDA GPU. Use device auto or cpu.")
         where = torch.device(device)
         if precision == "float32":
-            return cls(where, torch.float32, where.type == "cuda")
+            return cls(where, torch.float32)
         if where.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
-            return cls(where, torch.bfloat16 if native else torch.float16, True)
+            return cls(where, torch.bfloat16 if native else torch.float16)
         native = where.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         return cls(where, torch.bfloat16 if native else torch.float32)
 

@@ -123,16 +123,6 @@ def test_a_training_resumes_from_its_checkpoint(cuda, data, tmp_path, monkeypatc
     assert apart(*(change_in(trainer_for("distilled", data, cuda), each) for each in (checkpoint, None))) < 0.05
 
 
-def test_replayed_steps_equal_plain_ones_as_the_boxes_grow_in_number(cuda):
-    def terms(hardware):
-        trainer, counts = Trainer(small(), [], Recipe(9, optimiser="sgd", learning_rate=1e-4), hardware), "111919999"
-        rows = [[[3 * box + step, 10, 50, 40, 1, 0] for box in range(int(count))] for step, count in enumerate(counts)]
-        return flat([term for step, each in enumerate(rows) for term in trainer.step(step, batch_of(each)).values()])
-
-    assert cuda.replays
-    assert apart(terms(cuda), terms(replace(cuda, replays=False))) < 1e-3
-
-
 def test_a_step_never_waits_for_the_device(data):
     trainer = trainer_for("synt", data, Hardware.choose())
     batch = trainer.batches.make(trainer.pools, 4, np.random.default_rng(0))

@@ -41,7 +41,6 @@ class Detector(nn.Module, ABC):
     """
 
     aligned_channels: int  # of the map that `aligned` gives
-    fixed_shapes = False  # the batch's shapes fix all those in the loss, so that it never waits for the device
 
     @abstractmethod
     def features(self, images: Tensor) -> list[Tensor]:

@@ -53,8 +53,6 @@ class Head(nn.Module):
 class Yolo(Detector):
     """`backbone` and `neck` each give a list of maps, fine to coarse, and name their widths in `channels`."""
 
-    fixed_shapes = True
-
     def __init__(
         self,
         backbone: nn.Module,

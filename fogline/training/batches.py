@@ -43,9 +43,8 @@ class Batch:
     def pixels(self, hardware: Hardware) -> Tensor:
         return self.pending.finish(self.images, hardware) if self.pending else hardware.send_images(self.images)
 
-    def targets(self, hardware: Hardware, room: int = 0) -> Targets:
-        """With rows for at least `room` boxes in each image."""
-        table = hardware.send(_padded(list(self.boxes), room))
+    def targets(self, hardware: Hardware) -> Targets:
+        table = hardware.send(self.boxes)
         kinds = table[..., 5]
         return Targets(
             boxes=table[..., :4],
@@ -55,14 +54,6 @@ class Batch:
             box_weights=table[..., 6],
             weight_map=hardware.send(self.weight_map),
         )
-
-
-def _padded(tables: Sequence[np.ndarray], room: int) -> np.ndarray:
-    boxes = np.zeros((len(tables), max(room, *map(len, tables)), 7), np.float32)
-    boxes[..., 5] = -1
-    for padded, table in zip(boxes, tables, strict=True):
-        padded[: len(table)] = table
-    return boxes
 
 
 def _load(key: tuple[Path, HazeSampler | None]) -> np.ndarray:
@@ -102,7 +93,11 @@ class Batches:
                 moved = labels.rows() + np.array([left, top, left, top, 0, 0])
                 rows.append(np.column_stack([moved, np.full(len(labels), weight)]))
             tables.append(np.concatenate(rows))
-        return Batch(images, _padded(tables, 1), weight_map, pending)
+        boxes = np.zeros((size, max(1, *map(len, tables)), 7), np.float32)
+        boxes[..., 5] = -1
+        for padded, table in zip(boxes, tables, strict=True):
+            padded[: len(table)] = table
+        return Batch(images, boxes, weight_map, pending)
 
     def _layout(self, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
         width, height = self.crop

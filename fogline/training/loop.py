@@ -22,7 +22,6 @@ from .batches import Augmentation, Batch, Batches
 from .checkpoint import Checkpoint, Stateful
 from .ema import Average
 from .pools import Pool
-from .replay import Pass
 from .teacher import Teacher
 
 Log = Callable[[int, dict[str, float]], None]
@@ -107,8 +106,6 @@ class Trainer:
         self.parameters = [each for each in networks.parameters() if each.requires_grad]
         self.optimiser = _optimiser(self.parameters, recipe)
         self.scaler = hardware.scaler()
-        self._replayed = hardware.replays and detector.fixed_shapes and processes.count() == 1
-        self._pass, self._room = Pass(self._gradients, self.parameters, self._replayed), 0
         self.state: dict[str, Stateful] = {"networks": networks, "average": self.average.detector}
         self.state |= {"optimiser": self.optimiser, "scaler": self.scaler, **({"teacher": teacher} if teacher else {})}
 
@@ -120,7 +117,7 @@ class Trainer:
         shown = feed if processes.rank() else track(feed, self.recipe.steps, name, done)
         for step, batches in enumerate(shown, done):
             terms = self.step(step, *batches)
-            recent.append(torch.stack(list(terms.values())))
+            recent.append(torch.stack(list(terms.values())).detach())
             # Reading a loss waits for the device, so it is done only now and then.
             if len(recent) == STEPS_BETWEEN_LOGS or step + 1 == self.recipe.steps:
                 means = processes.mean(torch.stack(recent).mean(0)).tolist()
@@ -139,21 +136,16 @@ class Trainer:
         # Seeded by the step, so that a resumed training draws what an unbroken one would.
         torch.manual_seed(int(self._generator(step).integers(2**63)))
         images = torch.cat([each.pixels(self.hardware) for each in (batch, *unlabelled)])
-        if self._replayed:  # each new shape costs a recording, so the room for boxes only doubles
-            self._room = max(self._room, 1 << batch.boxes.shape[1].bit_length())
-        terms = self._pass(images, *vars(batch.targets(self.hardware, self._room)).values())
+        with self.hardware.autocast(), processes.shared_batch_norm():
+            terms = losses(self.detector, images, batch.targets(self.hardware), self.alignment)
+        self.optimiser.zero_grad()
+        self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
         processes.average_gradients(self.parameters)
         self.scaler.unscale_(self.optimiser)
         nn.utils.clip_grad_norm_(self.parameters, GRADIENT_LIMIT, foreach=True)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.average.update(step / 5 if self.recipe.fresh else math.inf)
-        return terms
-
-    def _gradients(self, images: Tensor, *targets: Tensor) -> dict[str, Tensor]:
-        with self.hardware.autocast(), processes.shared_batch_norm():
-            terms = losses(self.detector, images, Targets(*targets), self.alignment)
-        self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
         return terms
 
     def _generator(self, step: int) -> np.random.Generator:

@@ -12,7 +12,6 @@ from ..errors import FoglineError
 from ..hardware import Hardware
 from ..progress import track
 from ..training.checkpoint import Checkpoint, Stateful
-from ..training.replay import Pass
 from .crops import Crops
 from .cyclegan import CycleGan, CycleGanConfig, discriminator_loss
 from .pool import ImagePool
@@ -37,13 +36,10 @@ class CycleGanTrainer:
         self.crops = [Crops(paths, config.crop, config.reduction, config.batch, random) for paths in (source, target)]
         self.pools = [ImagePool(config.pool, random) for _ in self.crops]
         self.discriminators = nn.ModuleList([cyclegan.source_discriminator, cyclegan.target_discriminator])
-        generators = nn.ModuleList([cyclegan.to_target, cyclegan.to_source])
         self.optimisers = [
             torch.optim.Adam(networks.parameters(), betas=(0.5, 0.999), fused=True)
-            for networks in (generators, self.discriminators)
+            for networks in (nn.ModuleList([cyclegan.to_target, cyclegan.to_source]), self.discriminators)
         ]
-        self._generators_pass = Pass(self._generate, generators.parameters(), hardware.replays)
-        self._discriminators_pass = Pass(self._judge, self.discriminators.parameters(), hardware.replays)
 
     def train(self, log: Callable[[int, dict[str, float]], None], checkpoint: Checkpoint | None = None) -> CycleGan:
         """Now and then `log` gets the steps done and each loss's mean since the last."""
@@ -53,7 +49,7 @@ class CycleGanTrainer:
         recent: list[Tensor] = []
         for step in track(range(done, steps), steps, "cyclegan", done):
             losses = self.step(step)
-            recent.append(torch.stack(list(losses.values())))
+            recent.append(torch.stack(list(losses.values())).detach())
             if len(recent) == STEPS_BETWEEN_LOGS or step + 1 == steps:
                 means = dict(zip(losses, torch.stack(recent).mean(0).tolist(), strict=True))
                 recent.clear()
@@ -69,26 +65,20 @@ class CycleGanTrainer:
 
     def step(self, step: int) -> dict[str, Tensor]:
         real = [self.hardware.send_images(next(crops)) * 2 - 1 for crops in self.crops]
-        losses = self._generators_pass(*real)
-        shown = [pool(losses.pop(name)) for pool, name in zip(self.pools, ("as_source", "as_target"), strict=True)]
-        losses |= self._discriminators_pass(*real, *shown)
+        with self.hardware.autocast():
+            self.discriminators.requires_grad_(False)
+            losses, *translated = self.cyclegan.generator_losses(*real)
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
+        # An autocast block of its own, so that no copy of the weights made without gradient is used again.
+        with self.hardware.autocast():
+            self.discriminators.requires_grad_(True)
+            shown = [pool(images) for pool, images in zip(self.pools, translated, strict=True)]
+            judged = discriminator_loss(self.cyclegan.source_discriminator, real[0], shown[0])
+            judged = judged + discriminator_loss(self.cyclegan.target_discriminator, real[1], shown[1])
+        self.scaler.scale(judged).backward()
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = self.config.learning_rate * min(1, 2 * (1 - step / self.config.steps))
             self.scaler.step(optimiser)
+            optimiser.zero_grad()
         self.scaler.update()
-        return losses
-
-    def _generate(self, source: Tensor, target: Tensor) -> dict[str, Tensor]:
-        self.discriminators.requires_grad_(False)
-        with self.hardware.autocast():
-            losses, as_source, as_target = self.cyclegan.generator_losses(source, target)
-        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
-        self.discriminators.requires_grad_(True)
-        return losses | {"as_source": as_source, "as_target": as_target}
-
-    def _judge(self, source: Tensor, target: Tensor, as_source: Tensor, as_target: Tensor) -> dict[str, Tensor]:
-        with self.hardware.autocast():
-            loss = discriminator_loss(self.cyclegan.source_discriminator, source, as_source)
-            loss = loss + discriminator_loss(self.cyclegan.target_discriminator, target, as_target)
-        self.scaler.scale(loss).backward()
-        return {"discriminator": loss}
+        return losses | {"discriminator": judged}
