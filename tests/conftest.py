@@ -14,12 +14,6 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True)
-def no_tracking_server():
-    """`mlflow.set_tracking_uri` leaves its value in the environment, for the next test's servers to find."""
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
-
-
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real photos, which is not part of the repository."""

@@ -147,7 +147,8 @@ def test_a_full_disk_stops_the_run_and_the_next_one_finishes(tmp_path):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_an_outage_of_mlflow_loses_no_training_and_its_model_is_served(tmp_path):
+def test_an_outage_of_mlflow_loses_no_training_and_its_model_is_served(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)  # an earlier test's client leaves its own there
     workspace, store = make(tmp_path / "ws", *LONG), make(tmp_path / "store")
     port = free_port()
     env = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
